@@ -1,0 +1,77 @@
+"""The decorators that compile kernels, with a disk cache that is never stale and never required.
+
+numba's own cache misses a change to a function called from another file, and fails on a read-only install. Here a
+module's kernels are cached under a digest of its source and of every project module that it imports, in the first
+writable of `$HACASDM_CACHE` and the user's cache folder. Without either, they are compiled at each start.
+"""
+
+import functools
+import hashlib
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PROJECT_IMPORT = re.compile(r"^from (hacasdm_[\w.]+) import (\w+)?", re.MULTILINE)
+_REORDER_ONLY = {"reassoc", "contract", "arcp", "nsz", "afn"}  # fast maths that still honours NaN and infinity
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that cannot allocate: with numba's memory manager off, an attempt fails to compile."""
+    return _compile(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """A small `kernel` that is pasted into its callers, so that their loops can be vectorised."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a function that may make arrays or draw random numbers. Not for the onboard tick."""
+    return _compile(function)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    root = _cache_root()
+    users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    try:
+        if root:
+            numba.config.CACHE_DIR = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
+        decorate = numba.njit(cache=bool(root), fastmath=_REORDER_ONLY, error_model="numpy", nogil=True, **options)
+        return cast(Function, decorate(function))
+    finally:
+        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _cache_root() -> Path | None:
+    users_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    for folder in (Path(os.environ.get("HACASDM_CACHE", "")), users_cache / "hacasdm"):
+        if folder.is_absolute():
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError:
+                continue
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources:
+            sources[name] = Path(str(importlib.import_module(name).__file__)).read_text(encoding="utf-8")
+            for parent, member in _PROJECT_IMPORT.findall(sources[name]):
+                waiting.append(f"{parent}.{member}" if f"{parent}.{member}" in sys.modules else parent)
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16]

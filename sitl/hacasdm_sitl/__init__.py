@@ -1,0 +1,1 @@
+"""What stands in for the world: courses, simulators, emulated autopilots, metrics and reports."""

@@ -1,0 +1,1 @@
+"""What learns: imitation, skills, the allocator and the cognition losses."""
