@@ -1,0 +1,86 @@
+"""Who flies: vehicle classes, drones and their slots. `fleet_file` reads and writes these."""
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from hacasdm_runtime.errors import InputError
+
+MAX_DRONES = 64
+MAX_PAPER_DRONES = 20
+
+
+class Camera(msgspec.Struct, frozen=True):
+    """A levelled range scan, centred on the nose."""
+
+    view_deg: float
+    range_m: float
+    thinnest_deg: float  # an obstacle that looks narrower than this is missed
+    rate_hz: float
+    latency_s: float  # a scan's age on arrival
+
+
+class VehicleClass(msgspec.Struct, frozen=True):
+    """The limits of one kind of aircraft."""
+
+    speed_mps: float
+    accel_mps2: float
+    jerk_mps3: float
+    mass_kg: float
+    radius_m: float
+    yaw_rate_dps: float
+    camera: Camera
+
+
+class Drone(msgspec.Struct, frozen=True):
+    """One aircraft."""
+
+    id: int  # its MAVLink system id
+    vehicle_class: str
+    slot_m: tuple[float, float]  # along the route and to its right, from the formation's centre
+
+
+class Fleet(msgspec.Struct, frozen=True):
+    """A swarm. Every class has at least one drone, and an "index" is a position in `drones`."""
+
+    classes: dict[str, VehicleClass]
+    drones: tuple[Drone, ...]
+
+    def vehicle(self, index: int) -> VehicleClass:
+        """The class of the drone at `index`."""
+        return self.classes[self.drones[index].vehicle_class]
+
+    def slots(self) -> NDArray[np.float64]:
+        """Every drone's slot: [N, 2] metres along and across."""
+        return np.array([drone.slot_m for drone in self.drones], dtype=np.float64)
+
+    def index_of(self, system_id: int) -> int:
+        """The index of the drone with this MAVLink system id."""
+        ids = [drone.id for drone in self.drones]
+        if system_id not in ids:
+            raise InputError(f"the fleet has no drone {system_id}; its ids are {', '.join(map(str, ids))}")
+        return ids.index(system_id)
+
+
+PAPER_CLASSES = {
+    "high_res": VehicleClass(12 / 3.6, 3.0, 20.0, 0.8, 0.2, 150.0, Camera(150.0, 10.0, 0.8, 10.0, 0.1)),
+    "low_res": VehicleClass(15 / 3.6, 4.0, 20.0, 0.4, 0.1, 200.0, Camera(85.0, 6.0, 3.0, 10.0, 0.0)),
+}
+
+
+def paper_fleet(drones: int = 5) -> Fleet:
+    """The benchmark's fleet: two `high_res` to three `low_res`, 2 m apart each way, `high_res` in front.
+
+    Up to five drones fly in one row for each class, and more in rows of five.
+    """
+    if not 1 <= drones <= MAX_PAPER_DRONES:
+        raise InputError(f"the built-in fleet has 1 to {MAX_PAPER_DRONES} drones, not {drones}; write a fleet file")
+    leaders = max(1, round(0.4 * drones))
+    names = ["high_res"] * leaders + ["low_res"] * (drones - leaders)
+    rows = [leaders, drones - leaders] if drones <= 5 else [min(5, drones - first) for first in range(0, drones, 5)]
+    slots = np.array([(-2.0 * row, 2.0 * k - (size - 1)) for row, size in enumerate(rows) for k in range(size)])
+    centred = (slots - slots.mean(axis=0)).round(6).tolist()
+    return Fleet(
+        {name: PAPER_CLASSES[name] for name in names},
+        tuple(Drone(index + 1, name, tuple(centred[index])) for index, name in enumerate(names)),
+    )
