@@ -1,0 +1,1 @@
+"""How the aircraft move: rigid bodies, rotors, air, and the control loops that fly them."""
