@@ -1,7 +1,10 @@
 """Who flies: vehicle classes, drones and their slots. `fleet_file` reads and writes these."""
 
+from typing import Annotated
+
 import msgspec
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from hacasdm_runtime.errors import InputError
@@ -10,25 +13,25 @@ MAX_DRONES = 64
 MAX_PAPER_DRONES = 20
 
 
-class Camera(msgspec.Struct, frozen=True):
+class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A levelled range scan, centred on the nose."""
 
-    view_deg: float
-    range_m: float
-    thinnest_deg: float  # an obstacle that looks narrower than this is missed
-    rate_hz: float
-    latency_s: float  # a scan's age on arrival
+    view_deg: Annotated[float, Meta(ge=10, le=360)]
+    range_m: Annotated[float, Meta(ge=0.5, le=100)]
+    thinnest_deg: Annotated[float, Meta(ge=0.01, le=30)]  # an obstacle that looks narrower than this is missed
+    rate_hz: Annotated[float, Meta(ge=2, le=100)]
+    latency_s: Annotated[float, Meta(ge=0, le=1)]  # a scan's age on arrival
 
 
-class VehicleClass(msgspec.Struct, frozen=True):
+class VehicleClass(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The limits of one kind of aircraft."""
 
-    speed_mps: float
-    accel_mps2: float
-    jerk_mps3: float
-    mass_kg: float
-    radius_m: float
-    yaw_rate_dps: float
+    speed_mps: Annotated[float, Meta(ge=0.2, le=30)]
+    accel_mps2: Annotated[float, Meta(ge=0.2, le=20)]
+    jerk_mps3: Annotated[float, Meta(ge=0.5, le=200)]
+    mass_kg: Annotated[float, Meta(ge=0.02, le=150)]
+    radius_m: Annotated[float, Meta(ge=0.02, le=3)]
+    yaw_rate_dps: Annotated[float, Meta(ge=10, le=720)]
     camera: Camera
 
 
@@ -63,8 +66,8 @@ class Fleet(msgspec.Struct, frozen=True):
 
 
 PAPER_CLASSES = {
-    "high_res": VehicleClass(12 / 3.6, 3.0, 20.0, 0.8, 0.2, 150.0, Camera(150.0, 10.0, 0.8, 10.0, 0.1)),
-    "low_res": VehicleClass(15 / 3.6, 4.0, 20.0, 0.4, 0.1, 200.0, Camera(85.0, 6.0, 3.0, 10.0, 0.0)),
+    "high_res": VehicleClass(3.333, 3.0, 20.0, 0.8, 0.2, 150.0, Camera(150.0, 10.0, 0.8, 10.0, 0.1)),
+    "low_res": VehicleClass(4.167, 4.0, 20.0, 0.4, 0.1, 200.0, Camera(85.0, 6.0, 3.0, 10.0, 0.0)),
 }
 
 

@@ -1,0 +1,63 @@
+"""What every reader of users' files shares: bounded text, typed conversion, and errors that name the place."""
+
+import contextlib
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from hacasdm_runtime.errors import InputError
+
+Shape = TypeVar("Shape")
+
+FORMAT_VERSION = 1
+MAX_TOML_MIB = 2
+
+
+@contextlib.contextmanager
+def place(name: object) -> Iterator[None]:
+    """Put `name` (a file, a line, a table) before the message of any `InputError` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def read_text(path: Path, max_mib: int) -> str:
+    """A UTF-8 file's text. Other bytes become U+FFFD, which is harmless in a comment and refused in a value."""
+    try:
+        if not path.is_file():
+            raise InputError("is not a file" if path.exists() else "no such file")
+        if path.stat().st_size > max_mib << 20:
+            raise InputError(f"is larger than the limit of {max_mib} MiB")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    if "\0" in text:
+        raise InputError("is not UTF-8 text; save it as UTF-8 (from a spreadsheet, as CSV)")
+    if not text.strip():
+        raise InputError("is empty")
+    return text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's tables, without its `version`, which is checked."""
+    try:
+        tables = tomllib.loads(read_text(path, MAX_TOML_MIB))
+    except (ValueError, RecursionError) as error:
+        raise error if isinstance(error, InputError) else InputError(f"is not valid TOML: {error}") from None
+    if (version := tables.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"has version {version!r}, and this release reads version {FORMAT_VERSION}")
+    return tables
+
+
+def convert(value: object, shape: type[Shape]) -> Shape:
+    """Parsed TOML or JSON as a `shape`, with its fields and ranges checked."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, where = str(error).partition(" - at `$")
+        cause = cause.replace("Object contains", "has an").replace("Object missing required", "lacks the")
+        raise InputError(f"{where.strip('.`')}: {cause}" if where else cause) from None
