@@ -1,0 +1,1 @@
+"""The trained model: its bundle, and the two backends that run its graphs."""
