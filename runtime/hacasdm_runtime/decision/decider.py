@@ -1,0 +1,182 @@
+"""One drone's decision as a Python object: news goes in, and a setpoint comes out each tick."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hacasdm_runtime.config.fleet import Fleet
+from hacasdm_runtime.decision import onboard
+from hacasdm_runtime.decision.formation import ROW_M
+from hacasdm_runtime.decision.layout import SKILLS, to_brief
+from hacasdm_runtime.decision.route import Route
+from hacasdm_runtime.decision.scan import SECTORS, UNKNOWN, Scan
+from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, safe_speed
+from hacasdm_runtime.decision.shield import CAMERA_SILENCE_S
+from hacasdm_runtime.decision.state import MEMBER, MIND
+from hacasdm_runtime.decision.tick import TENSORS
+from hacasdm_runtime.model.bundle import Bundle
+from hacasdm_runtime.model.engine import Engine
+
+Vector = tuple[float, float, float]
+
+
+class Setpoint(NamedTuple):
+    """What to send to the autopilot, north-east-down."""
+
+    velocity: Vector
+    acceleration: Vector
+    yaw_rate: float
+    shielded: bool
+    skill: int
+
+
+class Decider:
+    """The decision of the drone at `index` in the fleet. Times are seconds on any one monotonic clock.
+
+    Everything is compiled before the constructor returns. News that is not finite is ignored.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        fleet: Fleet,
+        index: int,
+        route: Route,
+        fence: Fence,
+        *,
+        backend: str = "numba",
+        thinnest_m: float = 0.1,
+        shield: bool = True,
+        sharing: bool = True,
+    ) -> None:
+        count = len(fleet.drones)
+        minds, teams = np.zeros(count, MIND), np.zeros((count, count), MEMBER)
+        configure(minds, teams, fleet, route, thinnest_m=thinnest_m, shield=shield, sharing=sharing)
+        self._drone, self._team = np.zeros(1, onboard.DRONE), teams[index].copy()
+        self._drone["mind"] = minds[index]
+        self._mind = self._drone[0]["mind"]
+        self._limits = self._mind["limits"]
+        self._vehicle, self._route, self._fence = fleet.vehicle(index), route.table, fence_edges(fence)
+        self._team_speed = self._fleet_speed = float(self._limits["team_speed"])
+        network = self._network = bundle.policy(fleet.drones[index].vehicle_class, backend)
+        if isinstance(network, Engine):
+            self._drone["offsets"] = [network.offset(name) for name in TENSORS]
+        self._warm_up(index)
+
+    def _warm_up(self, index: int) -> None:
+        onboard.start_over(self._drone, self._team)
+        self.add_scan(index, Scan(0.0, 0.0, 0.0, 0.0, 0.01, 1.0, np.full(SECTORS, UNKNOWN, np.uint8)))
+        self.set_peer(index, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), True)
+        self.set_skill(0, 0.0)
+        self.step(0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0)
+        self.reset_motion()
+        self.clear_map()
+        onboard.start_over(self._drone, self._team)
+
+    def set_limits(
+        self,
+        speed_mps: float = math.inf,
+        accel_mps2: float = math.inf,
+        jerk_mps3: float = math.inf,
+        yaw_rate_rps: float = math.inf,
+        climb_mps: float = math.inf,
+    ) -> None:
+        """Keep within the autopilot's limits where they are below the class's, and fly slower to match."""
+        vehicle, limits = self._vehicle, self._limits
+        limits["accel"], limits["jerk"] = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
+        limits["speed"] = min(safe_speed(vehicle, limits["accel"], limits["jerk"]), speed_mps)
+        limits["yaw_rate"] = min(math.radians(vehicle.yaw_rate_dps), yaw_rate_rps)
+        limits["climb"] = min(limits["climb"], climb_mps, 0.7 * limits["speed"])
+        self.set_team_speed(self._team_speed)
+
+    def set_team_speed(self, speed_mps: float) -> None:
+        """Cruise no faster than this: the slowest member's `speed_mps`."""
+        self._team_speed = min(self._fleet_speed, speed_mps)
+        self._limits["team_speed"] = min(self._team_speed, self.speed_mps)
+
+    def set_accuracy(self, accuracy_m: float) -> None:
+        """Widen the margins to peers and the fence for a position with this standard deviation."""
+        self._limits["accuracy"] = max(ACCURACY_M, accuracy_m)
+
+    def set_coast(self, seconds: float) -> None:
+        """A silent peer may fly on for its last speed times this: its autopilot's time-out, and half its braking."""
+        self._limits["coast_s"] = seconds
+
+    def set_slots(self, slots: ArrayLike) -> None:
+        """Change the formation, to close ranks."""
+        self._team["slot"] = slots
+
+    def set_skill(self, skill: int, time_s: float) -> None:
+        """Take the edge's choice of skill."""
+        if 0 <= skill < SKILLS:
+            onboard.set_skill(self._drone, skill, float(time_s))
+
+    def add_scan(self, source: int, scan: Scan) -> None:
+        """Fuse a scan by the drone at `source`: this one, or a peer."""
+        time, north, east, first, step, reach, ranges = scan
+        pose = (float(time), float(north), float(east), float(first), float(step), float(reach))
+        onboard.add_scan(self._drone, self._team, source, pose, np.frombuffer(bytes(ranges), np.uint8, SECTORS))
+
+    def set_peer(
+        self, index: int, time_s: float, position: Sequence[float], velocity: Sequence[float], member: bool
+    ) -> None:
+        """Take a peer's state as of `time_s`. One that is no `member` is only kept clear of."""
+        onboard.set_peer(self._team, index, float(time_s), *map(float, position), *map(float, velocity), bool(member))
+
+    def forget_peer(self, index: int) -> None:
+        """A peer has landed."""
+        self._team[index]["known"] = False
+
+    def reset_motion(self) -> None:
+        """Start the reference from rest. Call it before setpoints begin, or begin again."""
+        onboard.come_to_rest(self._drone)
+
+    def clear_map(self) -> None:
+        """Forget the map, as after a jump of the position estimate."""
+        onboard.forget_map(self._drone)
+
+    def step(
+        self, now_s: float, position: Sequence[float], velocity: Sequence[float], yaw: float, hold: bool = False
+    ) -> Setpoint:
+        """Decide one tick. With `hold` the drone stops, and still keeps clear of peers."""
+        state = (float(now_s), *map(float, position), *map(float, velocity), float(yaw))
+        network = self._network
+        if isinstance(network, Engine):
+            arrays = (self._drone, self._team, self._route, self._fence, network.program, network.weights)
+            return Setpoint(*onboard.decide(*arrays, network.memory, state, bool(hold)))
+        observation, skill, action, logits = map(network.view, TENSORS)
+        sound = onboard.before_network(self._drone, self._team, self._route, self._fence, state, observation, skill)
+        network.run()
+        return Setpoint(*onboard.after_network(self._drone, self._team, action, logits, bool(hold), sound))
+
+    def brief(self) -> bytes:
+        """The last observation, a byte a value, for the edge's allocator."""
+        return to_brief(self._mind["observation"]).tobytes()
+
+    @property
+    def speed_mps(self) -> float:
+        """The drone's top speed under its present limits."""
+        return float(self._limits["speed"])
+
+    @property
+    def progress(self) -> float:
+        """How much of the route the team has flown, from 0 to 1."""
+        return float(self._mind["progress"]) / ((len(self._route) - 1) * ROW_M)
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the drone has been within a metre of its goal slot."""
+        return bool(self._mind["arrived"])
+
+    @property
+    def stalled_s(self) -> float:
+        """How long the team has tried and failed to gain a metre."""
+        return float(self._mind["stalled"])
+
+    @property
+    def blind(self) -> bool:
+        """Whether its camera has stopped, or sees nothing. It then flies only where its peers' cameras vouch."""
+        return bool(self._mind["time"] - self._mind["camera_time"] > CAMERA_SILENCE_S)

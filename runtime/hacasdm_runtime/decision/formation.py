@@ -1,0 +1,159 @@
+"""Plain formation keeping: how far the team has come, and the velocity that would keep a drone in its slot.
+
+No drone leads. Each works the team's progress out from the positions that it hears, so all agree without a vote.
+"""
+
+import math
+
+from hacasdm_runtime.decision.geometry import clip, norm, rotate, shorten
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.state import Array, Record
+from hacasdm_runtime.jit import inlined, kernel
+
+ROW_M = 0.25
+"""The spacing of a route table's rows."""
+ARRIVAL_M = 1.0
+SILENCE_S = 3.0
+"""The formation stops waiting for a peer that has been silent this long."""
+PREDICT_S = 0.6
+"""A member is taken to fly on for at most this long after its last report."""
+
+_SLOT_GAIN = 1.2  # 1/s
+_ROUTE_GAIN = 0.5
+_GOAL_GAIN = 1.1
+_PREVIEW_M = 0.5
+
+Pose = tuple[float, float, float, float, float]
+Vector = tuple[float, float, float]
+
+
+@inlined
+def route_length(route: Array) -> float:
+    return (len(route) - 1) * ROW_M
+
+
+@inlined
+def _pose(route: Array, progress: float) -> Pose:
+    place = clip(progress, 0.0, route_length(route)) / ROW_M
+    row = min(int(place), len(route) - 2)
+    after = place - row
+    before = 1 - after
+    return (
+        before * route[row, 0] + after * route[row + 1, 0],
+        before * route[row, 1] + after * route[row + 1, 1],
+        before * route[row, 2] + after * route[row + 1, 2],
+        before * route[row, 3] + after * route[row + 1, 3],
+        before * route[row, 4] + after * route[row + 1, 4],
+    )
+
+
+@inlined
+def _slot(pose: Pose, drone: Record) -> Vector:
+    north, east = rotate(drone.slot[0], drone.slot[1], pose[3], pose[4])
+    return pose[0] + north, pose[1] + east, pose[2]
+
+
+@inlined
+def _offset(pose: Pose, drone: Record) -> Vector:
+    """From a drone to its slot."""
+    north, east, down = _slot(pose, drone)
+    return north - drone.now[0], east - drone.now[1], down - drone.now[2]
+
+
+@inlined
+def _motion(route: Array, progress: float) -> Pose:
+    """How the pose changes per metre of progress."""
+    start = min(progress, route_length(route) - _PREVIEW_M)
+    a, b = _pose(route, start), _pose(route, start + _PREVIEW_M)
+    rate = 1 / _PREVIEW_M
+    return (b[0] - a[0]) * rate, (b[1] - a[1]) * rate, (b[2] - a[2]) * rate, (b[3] - a[3]) * rate, (b[4] - a[4]) * rate
+
+
+@kernel
+def advance(route: Array, team: Array, progress: float) -> float:
+    """One Gauss-Newton step toward the progress at which the slots best fit the team. It never goes back."""
+    pose, motion = _pose(route, progress), _motion(route, progress)
+    lead, scale = 1e-3, 2e-3  # a stretch on which no counted slot moves is stepped over
+    for index in range(len(team)):
+        if team[index].counted:
+            behind, moves = _offset(pose, team[index]), _slot(motion, team[index])
+            lead -= behind[0] * moves[0] + behind[1] * moves[1] + behind[2] * moves[2]
+            scale += moves[0] ** 2 + moves[1] ** 2 + moves[2] ** 2
+    return min(progress + clip(lead / scale, 0.0, 1.5), route_length(route))
+
+
+@kernel
+def follow_flight(route: Array, team: Array, positions: Array, slots: Array, progress: Array) -> None:
+    come = 0.0
+    for tick in range(len(positions)):
+        for index in range(len(team)):
+            for axis in range(3):
+                team[index].now[axis] = positions[tick, index, axis]
+        come = progress[tick] = advance(route, team, come)
+        pose = _pose(route, come)
+        for index in range(len(team)):
+            slots[tick, index, 0], slots[tick, index, 1], slots[tick, index, 2] = _slot(pose, team[index])
+
+
+@kernel
+def keep_formation(mind: Record, team: Array, route: Array) -> None:
+    """Bring the team up to this tick, and set the route frame, the formation's errors and `mind.nominal`."""
+    for index in range(len(team)):
+        drone = team[index]
+        silence = mind.time - drone.time
+        drone.counted = index == mind.index or (drone.known and drone.member and silence < SILENCE_S)
+        for axis in range(3):
+            drone.now[axis] = drone.position[axis] + drone.velocity[axis] * clip(silence, 0.0, PREDICT_S)
+    mind.progress = advance(route, team, mind.progress)
+    pose, own = _pose(route, mind.progress), team[mind.index]
+    heading = norm(pose[3], pose[4])
+    mind.along[0], mind.along[1] = pose[3] / heading, pose[4] / heading
+    later = _pose(route, mind.progress + 4.0)
+    mind.turn = pose[3] * later[4] - pose[4] * later[3]
+    _measure_errors(mind, team, pose)
+
+    to_go = route_length(route) - mind.progress
+    to_goal = _offset(_pose(route, math.inf), own)
+    mind.arrived |= to_go < 3.0 and to_goal[0] ** 2 + to_goal[1] ** 2 + to_goal[2] ** 2 < ARRIVAL_M**2
+    if mind.arrived or mind.progress > mind.stall_mark + 1.0:
+        mind.stall_mark, mind.stalled = mind.progress, 0.0
+    else:
+        mind.stalled += TICK_S
+
+    speed = min(mind.limits.team_speed, route[min(int(mind.progress / ROW_M) + 2, len(route) - 1), 5])
+    speed = min(speed, _GOAL_GAIN * to_go) * clip((4.5 - mind.straggle) / 2.5, 0.0, 1.0)
+    moves = _slot(_motion(route, mind.progress + 0.3 * speed), own)
+    back = shorten(mind.route_error[0], mind.route_error[1], 2.0)
+    pull = shorten(mind.slot_error[0], mind.slot_error[1], 2.5)
+    mind.nominal[0], mind.nominal[1] = shorten(
+        speed * moves[0] + _SLOT_GAIN * pull[0] + _ROUTE_GAIN * back[0],
+        speed * moves[1] + _SLOT_GAIN * pull[1] + _ROUTE_GAIN * back[1],
+        mind.limits.speed,
+    )
+    sink = speed * moves[2] + mind.slot_error[2] + mind.route_error[2]
+    mind.nominal[2] = clip(sink, -mind.limits.climb, mind.limits.climb)
+
+
+@inlined
+def _measure_errors(mind: Record, team: Array, pose: Pose) -> None:
+    members = 0
+    for axis in range(3):
+        mind.route_error[axis] = mind.team_velocity[axis] = 0.0
+    for index in range(len(team)):
+        if team[index].counted:
+            members += 1
+            offset = _offset(pose, team[index])
+            for axis in range(3):
+                mind.route_error[axis] += offset[axis]
+                mind.team_velocity[axis] += team[index].velocity[axis]
+    offset = _offset(pose, team[mind.index])
+    for axis in range(3):
+        mind.route_error[axis] /= members
+        mind.team_velocity[axis] /= members
+        mind.slot_error[axis] = offset[axis] - mind.route_error[axis]
+    worst = 0.0
+    for index in range(len(team)):
+        if team[index].counted:
+            offset = _offset(pose, team[index])
+            worst = max(worst, (offset[0] - mind.route_error[0]) ** 2 + (offset[1] - mind.route_error[1]) ** 2)
+    mind.straggle = math.sqrt(worst)

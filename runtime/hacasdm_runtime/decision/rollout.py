@@ -1,0 +1,134 @@
+"""Flying many candidate commands through the reference at once, to see how far each would intrude into keep-outs.
+
+The inner loops run over candidates, in single precision and without branches, so that they compile to vector code.
+"""
+
+import math
+
+import numpy as np
+
+from hacasdm_runtime.decision.geometry import norm, to_route
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.reference import chase, chase_gain
+from hacasdm_runtime.decision.state import CANDIDATES, Record
+from hacasdm_runtime.jit import inlined, kernel
+
+f32 = np.float32
+
+ACCEL_SHARE = 0.9
+"""Plans count on only this much of the acceleration limit."""
+MIDWAY_TICKS = 5
+
+_TICK, _ZERO, _HALF, _ONE = f32(TICK_S), f32(0), f32(0.5), f32(1)
+
+# Turns from a given command, in degrees, at shares of its speed. Candidate 0 is the command itself, 1 is a stop.
+_FAN = [(0, 1.0), (0, 0.0), (0, 0.8), (0, 0.55), (0, 0.3), (180, 0.4)] + [
+    (side * turn, share)
+    for share, turns in ((1.0, (4, 9, 16, 25, 38, 60)), (0.65, (12, 28, 50, 85)), (0.35, (55, 120)))
+    for turn in turns
+    for side in (-1, 1)
+]
+FAN_SIZE = len(_FAN)
+_FAN_X = np.array([share * math.cos(math.radians(turn)) for turn, share in _FAN])
+_FAN_Y = np.array([share * math.sin(math.radians(turn)) for turn, share in _FAN])
+
+
+@kernel
+def fan_out(commands: Record, x: float, y: float, least_speed: float) -> None:
+    """Fill `commands` with a fan about (x, y), which is candidate 0. Those past `FAN_SIZE` repeat it."""
+    speed = norm(x, y)
+    stretch = max(speed, least_speed) / max(speed, 1e-6)
+    ahead_x, ahead_y = (x * stretch, y * stretch) if speed > 1e-6 else (least_speed, 0.0)
+    for candidate in range(CANDIDATES):
+        commands[0, candidate], commands[1, candidate] = x, y
+    for candidate in range(1, FAN_SIZE):
+        commands[0, candidate] = ahead_x * _FAN_X[candidate] - ahead_y * _FAN_Y[candidate]
+        commands[1, candidate] = ahead_x * _FAN_Y[candidate] + ahead_y * _FAN_X[candidate]
+
+
+@inlined
+def stopping_ticks(mind: Record) -> int:
+    """A look-ahead long enough to stop in."""
+    limits = mind.limits
+    seconds = norm(mind.ahead_velocity[0], mind.ahead_velocity[1]) / limits.accel + limits.accel / limits.jerk
+    return min(max(int(seconds / TICK_S) + 2, 10), 40)
+
+
+@kernel
+def roll_out(mind: Record, around: Record, work: Record, first_ticks: int, ticks: int) -> None:
+    """Fly `work.first` for `first_ticks` and `work.then` for the rest of `ticks`, and sum up `work.intrusion`."""
+    limits = mind.limits
+    gain, accel, jerk = f32(chase_gain(limits)), f32(ACCEL_SHARE * limits.accel), f32(limits.jerk)
+    start = to_route(mind, mind.acceleration[0], mind.acceleration[1])
+    for axis in range(2):
+        for c in range(CANDIDATES):
+            work.position[axis, c], work.intrusion[c] = _ZERO, _ZERO
+            work.velocity[axis, c], work.acceleration[axis, c] = mind.ahead_velocity[axis], start[axis]
+    for tick in range(ticks):
+        _step(work, tick < first_ticks, gain, accel, jerk)
+        if tick == MIDWAY_TICKS - 1:
+            for c in range(CANDIDATES):
+                work.midway[0, c], work.midway[1, c] = work.position[0, c], work.position[1, c]
+        seconds = f32((tick + 0.5) * TICK_S)
+        urgency = f32(1 / (1 + 2 * seconds))
+        # No candidate gets farther than this from coasting, so discs beyond it are skipped.
+        spread = f32(0.5 * limits.accel * (seconds + TICK_S) ** 2 + 0.1 * limits.speed)
+        coast_x, coast_y = f32(mind.ahead_velocity[0]) * seconds, f32(mind.ahead_velocity[1]) * seconds
+        for row in range(around.discs):
+            x = around.disc[row, 0] + around.disc[row, 3] * seconds
+            y = around.disc[row, 1] + around.disc[row, 4] * seconds
+            radius = around.disc[row, 2] + around.disc[row, 5] * seconds
+            if (x - coast_x) ** 2 + (y - coast_y) ** 2 < (radius + spread) ** 2:
+                _sweep_disc(work, x, y, radius, urgency)
+        for row in range(around.edges):
+            _near_edge(work, around, row, urgency)
+
+
+@inlined
+def _step(work: Record, early: bool, gain: float, accel: float, jerk: float) -> None:
+    for c in range(CANDIDATES):
+        first_x, first_y, then_x, then_y = work.first[0, c], work.first[1, c], work.then[0, c], work.then[1, c]
+        vx, vy = work.velocity[0, c], work.velocity[1, c]
+        error = ((first_x if early else then_x) - vx, (first_y if early else then_y) - vy)
+        ax, ay = chase(error, (work.acceleration[0, c], work.acceleration[1, c]), gain, accel, jerk)
+        dx, dy = (vx + _HALF * _TICK * ax) * _TICK, (vy + _HALF * _TICK * ay) * _TICK
+        work.acceleration[0, c], work.acceleration[1, c] = ax, ay
+        work.velocity[0, c], work.velocity[1, c] = vx + _TICK * ax, vy + _TICK * ay
+        work.moved[0, c], work.moved[1, c] = dx, dy
+        work.position[0, c] += dx
+        work.position[1, c] += dy
+        work.inverse_step[c] = _ONE / (dx * dx + dy * dy + f32(1e-9))
+
+
+@inlined
+def _unit_interval(value: float) -> float:
+    value = value if value > _ZERO else _ZERO
+    return value if value < _ONE else _ONE
+
+
+@inlined
+def _sweep_disc(work: Record, x: float, y: float, radius: float, urgency: float) -> None:
+    """How deep each candidate's last step cut into a disc."""
+    for c in range(CANDIDATES):
+        dx, dy = work.position[0, c] - x, work.position[1, c] - y
+        back = _unit_interval((dx * work.moved[0, c] + dy * work.moved[1, c]) * work.inverse_step[c])
+        dx, dy = dx - back * work.moved[0, c], dy - back * work.moved[1, c]
+        depth = radius - math.sqrt(dx * dx + dy * dy)
+        work.intrusion[c] += urgency * (depth if depth > _ZERO else _ZERO)
+
+
+@inlined
+def _near_edge(work: Record, around: Record, row: int, urgency: float) -> None:
+    """How deep each candidate is in an edge's keep-out. Being past the edge counts as deeper still."""
+    x, y, run_x, run_y = around.edge[row, 0], around.edge[row, 1], around.edge[row, 2], around.edge[row, 3]
+    keep_out, inverse = around.edge[row, 4], _ONE / (run_x * run_x + run_y * run_y)
+    own_side = y * run_x - x * run_y
+    for c in range(CANDIDATES):
+        px, py = work.position[0, c], work.position[1, c]
+        dx, dy = px - x, py - y
+        share = _unit_interval((dx * run_x + dy * run_y) * inverse)
+        distance = math.sqrt((dx - share * run_x) ** 2 + (dy - share * run_y) ** 2)
+        other_side = (dx * run_y - dy * run_x) * own_side < _ZERO
+        between_ends = (x * py - y * px) * ((x + run_x) * py - (y + run_y) * px) <= _ZERO
+        depth = keep_out + distance if other_side & between_ends else keep_out - distance
+        work.intrusion[c] += urgency * (depth if depth > _ZERO else _ZERO)

@@ -1,0 +1,52 @@
+"""Filling the kernels' records from a fleet, a route and a fence."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hacasdm_runtime.config.fleet import Fleet, VehicleClass
+from hacasdm_runtime.decision.reference import LAG_S
+from hacasdm_runtime.decision.route import Route
+
+Fence = Sequence[NDArray[np.float64]]
+"""Closed rings of north and east corners. No edge of any is crossed."""
+
+CLIMB_MPS = 1.0
+ACCURACY_M = 0.03
+COAST_S = 1.6
+"""A tuned ArduCopter whose setpoints cease at 3 m/s stops in 4.6 m."""
+
+
+def configure(
+    minds: NDArray, teams: NDArray, fleet: Fleet, route: Route, *, thinnest_m: float, shield: bool, sharing: bool
+) -> None:
+    """Set up `minds[i]` and `teams[i]` as the drone at index `i` of the fleet."""
+    vehicles = [fleet.vehicle(index) for index in range(len(fleet.drones))]
+    minds["index"], minds["shield"], minds["sharing"] = np.arange(len(vehicles)), shield, sharing
+    limits = minds["limits"]
+    limits["speed"] = [vehicle.speed_mps for vehicle in vehicles]
+    limits["accel"] = [vehicle.accel_mps2 for vehicle in vehicles]
+    limits["jerk"] = [vehicle.jerk_mps3 for vehicle in vehicles]
+    limits["yaw_rate"] = [math.radians(vehicle.yaw_rate_dps) for vehicle in vehicles]
+    limits["team_speed"], limits["climb"] = limits["speed"].min(), np.minimum(CLIMB_MPS, 0.7 * limits["speed"])
+    limits["accuracy"], limits["coast_s"], limits["thinnest"] = ACCURACY_M, COAST_S, thinnest_m
+    limits["below"], limits["above"] = route.below_m, route.above_m
+    teams["slot"] = route.slots
+    teams["radius"] = [vehicle.radius_m for vehicle in vehicles]
+    teams["thinnest_rad"] = [math.radians(vehicle.camera.thinnest_deg) for vehicle in vehicles]
+
+
+def fence_edges(fence: Fence) -> NDArray[np.float64]:
+    """A row for each edge: north and east of one end, then north and east to the other."""
+    edges = np.vstack([np.empty((0, 4)), *(np.hstack([ring, np.roll(ring, -1, axis=0) - ring]) for ring in fence)])
+    return np.ascontiguousarray(edges[edges[:, 2:].any(axis=1)])
+
+
+def safe_speed(vehicle: VehicleClass, accel_mps2: float, jerk_mps3: float) -> float:
+    """The speed from which a vehicle held to lower limits stops in the distance that its class does from top speed."""
+    top = vehicle.speed_mps
+    distance = top * (LAG_S + vehicle.accel_mps2 / vehicle.jerk_mps3) + top**2 / (2 * vehicle.accel_mps2)
+    lost = accel_mps2 * (LAG_S + accel_mps2 / jerk_mps3)
+    return min(math.sqrt(lost**2 + 2 * accel_mps2 * distance) - lost, top)

@@ -1,0 +1,138 @@
+"""Gathering what is near a drone into keep-outs in the route frame: mapped discs, peers and the fence."""
+
+from hacasdm_runtime.decision.formation import PREDICT_S
+from hacasdm_runtime.decision.geometry import clear_ranking, clip, norm, rank, to_route
+from hacasdm_runtime.decision.reference import LAG_S
+from hacasdm_runtime.decision.state import NEAR_DISCS, NEAR_EDGES, Array, Record
+from hacasdm_runtime.jit import inlined, kernel
+
+HORIZON_M = 6.5
+OBSTACLE_MARGIN_M = 0.15
+PEER_MARGIN_M = 0.25
+FENCE_MARGIN_M = 0.4
+PEER_DOUBT_MPS = 0.15
+"""How fast a flying peer's keep-out grows through the look-ahead."""
+OTHER_LEVEL_M = 2.0
+"""A peer this far above or below is out of the way."""
+
+_MOST_COAST_DISCS = 10
+
+
+@kernel
+def gather(mind: Record, team: Array, fence: Array, around: Record) -> None:
+    around.discs = 0
+    chart, radius = mind.map, team[mind.index].radius
+    for disc in range(chart.count):
+        add_obstacle(mind, around, chart.north[disc], chart.east[disc], chart.radius[disc] + radius, OBSTACLE_MARGIN_M)
+    gather_peers_and_fence(mind, team, fence, around)
+
+
+@inlined
+def add_obstacle(mind: Record, around: Record, north: float, east: float, touch: float, margin: float) -> None:
+    """Add a still disc that the drone's centre would touch at `touch` metres."""
+    _add_disc(mind, around, (north, east), (0.0, 0.0), touch, margin, 0.0)
+
+
+@inlined
+def _add_disc(
+    mind: Record,
+    around: Record,
+    position: tuple[float, float],
+    velocity: tuple[float, float],
+    touch: float,
+    margin: float,
+    growth: float,
+) -> None:
+    x, y = to_route(mind, position[0] - mind.ahead[0], position[1] - mind.ahead[1])
+    distance = norm(x, y)
+    if distance < HORIZON_M + touch and around.discs < NEAR_DISCS:
+        row = around.discs
+        around.discs += 1
+        # A drone already inside the margin may stay as near as it is, but never within a third of it.
+        keep_out = clip(distance, touch + margin / 3, touch + margin)
+        around.disc[row, 0], around.disc[row, 1], around.disc[row, 2] = x, y, keep_out
+        around.disc[row, 3], around.disc[row, 4] = to_route(mind, velocity[0], velocity[1])
+        around.disc[row, 5] = growth
+
+
+@kernel
+def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Record) -> None:
+    own = team[mind.index]
+    margin = PEER_MARGIN_M + 2 * mind.limits.accuracy
+    for index in range(len(team)):
+        peer = team[index]
+        if _in_the_way(mind, team, index) and (mind.time - peer.time > PREDICT_S or not peer.member):
+            _add_stray(mind, around, peer, own.radius + peer.radius, margin)
+    around.still = around.discs
+    for index in range(len(team)):
+        peer = team[index]
+        if _in_the_way(mind, team, index) and mind.time - peer.time <= PREDICT_S:
+            velocity = (peer.velocity[0], peer.velocity[1])
+            position = (peer.now[0] + LAG_S * velocity[0], peer.now[1] + LAG_S * velocity[1])
+            _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin, PEER_DOUBT_MPS)
+    _gather_fence(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy)
+
+
+@inlined
+def _in_the_way(mind: Record, team: Array, index: int) -> bool:
+    level = abs(team[index].now[2] - team[mind.index].now[2]) < OTHER_LEVEL_M
+    return team[index].known and index != mind.index and level
+
+
+@kernel
+def _add_stray(mind: Record, around: Record, peer: Record, touch: float, margin: float) -> None:
+    """A peer that is silent or out of the formation may stop anywhere along its track: keep out of all of it."""
+    silence = mind.time - peer.time
+    coast = min(max(silence, PREDICT_S) + PREDICT_S, mind.limits.coast_s)
+    length = coast * norm(peer.velocity[0], peer.velocity[1])
+    discs = min(1 + int(length / 0.7), _MOST_COAST_DISCS)
+    for disc in range(discs):
+        flown = coast * (disc + 1) / discs
+        widening = 0.5 * length / discs + min(0.15 * silence, 0.2 + 0.1 * length * (disc + 1) / discs)
+        north, east = peer.position[0] + flown * peer.velocity[0], peer.position[1] + flown * peer.velocity[1]
+        add_obstacle(mind, around, north, east, touch + widening, margin)
+
+
+@kernel
+def _gather_fence(mind: Record, fence: Array, around: Record, keep_out: float) -> None:
+    """Take the fence's edges within the horizon; if there are too many, those within a nearer one."""
+    horizon = HORIZON_M
+    while True:
+        around.edges = 0
+        for edge in range(len(fence)):
+            north, east = fence[edge, 0] - mind.ahead[0], fence[edge, 1] - mind.ahead[1]
+            run_north, run_east = fence[edge, 2], fence[edge, 3]
+            nearest = -(north * run_north + east * run_east) / (run_north**2 + run_east**2)
+            share = clip(nearest, 0.0, 1.0)
+            distance = norm(north + share * run_north, east + share * run_east)
+            if distance < horizon:
+                row = around.edges
+                around.edges += 1
+                if row < NEAR_EDGES:
+                    around.edge[row, 0], around.edge[row, 1] = to_route(mind, north, east)
+                    around.edge[row, 2], around.edge[row, 3] = to_route(mind, run_north, run_east)
+                    around.edge[row, 4] = clip(distance, 0.7 * keep_out, keep_out)
+        if around.edges <= NEAR_EDGES:
+            return
+        horizon *= 0.7
+
+
+@kernel
+def choose_cameras(mind: Record, team: Array) -> None:
+    """Fuse four peers' scans, however large the team: the two that best cover the way ahead, and the two nearest."""
+    own = team[mind.index]
+    for index in range(len(team)):
+        team[index].fused = False
+    for lead in (3.0, 0.0):
+        clear_ranking(mind)
+        for index in range(len(team)):
+            peer = team[index]
+            if peer.known and index != mind.index and not peer.fused and mind.time - peer.time < 1.0:
+                cover = 0.5 * peer.vouches if lead else 0.0
+                north = peer.now[0] - own.now[0] + (cover - lead) * mind.along[0]
+                east = peer.now[1] - own.now[1] + (cover - lead) * mind.along[1]
+                if abs(peer.now[2] - own.now[2]) < mind.limits.below + mind.limits.above:
+                    rank(mind, index, norm(north, east) - cover)
+        for place in range(2):
+            if mind.ranked[place] >= 0:
+                team[mind.ranked[place]].fused = True
