@@ -43,6 +43,7 @@ class Link(NamedTuple):
 
     drones: dict[int, Address]  # by system id
     edge: Address
+    broadcast: Address | None = None  # where given, one packet to it replaces one to each peer
 
 
 def loopback_link(fleet: Fleet, port: int = DEFAULT_PORT) -> Link:
