@@ -1,7 +1,7 @@
 """The numba engine's instruction set, and the kernel that runs a program.
 
-A program is an int32 table with a row per instruction: (operation, out, source, other, size, inputs). `out` and `source`
-are offsets into the memory; `size` counts the floats written, and is rounded up to whole `LANES`. `other` is a second
+A program is an int32 table with a row per instruction: (operation, out, source, other, size, inputs). `out` and
+`source` are offsets into the memory; `size` counts the floats written, rounded up to whole `LANES`. `other` is a second
 offset into the memory, or for CONSTANT and DENSE into the weights. The memory has `WIDE` spare floats at its end.
 """
 

@@ -1,0 +1,1 @@
+"""Judging flights: contacts, breaches and the benchmark's metrics."""

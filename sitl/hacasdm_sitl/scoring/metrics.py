@@ -1,0 +1,212 @@
+"""The benchmark's metrics: `score` judges one flight, and `summarise` many. docs/metrics.md defines each."""
+
+import copy
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hacasdm_runtime.decision.route import Route
+from hacasdm_sitl.scoring.contact import drone_gaps, tree_gaps
+from hacasdm_sitl.scoring.flight import Contact, Flight
+from hacasdm_sitl.scoring.integrity import integrity
+from hacasdm_sitl.scoring.paths import arrival, crosses, leaves_band, spread_about_mean, turning
+
+CAUSES = ("tree", "drone", "ground", "fence", "floor", "ceiling", "timeout")
+
+_NEAR_M = 1.0  # nearly every flight passes a body this closely, so farther trees need no exact gap
+_DETOUR_M = 3.0
+_Z_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Score:
+    """One episode. Fields named as a key of `summarise` mean the same."""
+
+    failures: frozenset[tuple[int, str]]
+    """Each drone that failed, with each of its `CAUSES`."""
+    contacts: frozenset[Contact]
+    drones: int
+    """How many had to arrive, and below, how many of those did so cleanly."""
+    successful_drones: int
+    min_clearance_m: float
+    time_s: float
+    extra_distance_m: float
+    formation_error_m: float
+    curvature: float
+    attitude_deviation_deg: float
+    integrity: float
+    shield_rate: float
+    decisions: int
+    skill_decisions: tuple[int, ...] = field(repr=False)
+
+    @property
+    def success(self) -> bool:
+        """Whether the whole team succeeded."""
+        return not self.failures
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """Why it did not."""
+        return tuple(cause for cause in CAUSES if any(cause == found for _, found in self.failures))
+
+
+def score(flight: Flight) -> Score:
+    """Judge one flight on its true positions."""
+    position = np.ascontiguousarray(flight.position, np.float64)
+    if not np.isfinite(position).all():
+        raise ValueError("a flight with positions that are not finite cannot be scored")
+    course, healthy, team = flight.course, flight.healthy, flight.measured
+    slots, progress = intended_slots(flight)
+
+    gaps, contacts = clearance(flight, _NEAR_M)
+    if gaps.min() > _NEAR_M:
+        gaps, _ = clearance(flight, math.inf)
+    arrival_ticks, lengths = _arrivals(flight, position, _last_stretch(flight, slots, progress))[:, team]
+    failures = _hits(flight, contacts) | _breaches(flight, position, slots)
+    if healthy:
+        late = arrival_ticks * flight.dt_s > course.time_limit_s
+        failures |= {(drone, "timeout") for drone, is_late in zip(team, late, strict=True) if is_late}
+
+    ends = np.minimum(np.ceil(arrival_ticks), len(position) - 1).astype(int) + 1
+    first, last = ends.min(), ends.max()
+    flown, intended = np.ascontiguousarray(position[:first, team]), slots[:first]
+    names = list(flight.fleet.classes)
+    classes = np.array([names.index(flight.fleet.drones[drone].vehicle_class) for drone in team])
+    turned, turns = np.sum([turning(position[:end, drone]) for drone, end in zip(team, ends, strict=True)], axis=0)
+    lean = spread_about_mean(np.ascontiguousarray(flight.tilt[:last, team], np.float64))
+    shielded, skill = flight.shielded[:last, team], flight.skill[:last, team]
+    return Score(
+        failures=frozenset(failures),
+        contacts=contacts,
+        drones=len(healthy),
+        successful_drones=len(set(healthy) - {drone for drone, _ in failures}),
+        min_clearance_m=float(gaps.min()),
+        time_s=float(course.time_limit_s if failures or not healthy else arrival_ticks.max() * flight.dt_s),
+        extra_distance_m=float(lengths.sum() - len(team) * course.route.length_m),
+        formation_error_m=float(spread_about_mean(flown - intended).mean()),
+        curvature=float(turned / turns) if turns else math.nan,
+        attitude_deviation_deg=math.degrees(math.sqrt(np.mean(lean**2))),
+        integrity=float(integrity(flown, intended, classes).mean()),
+        shield_rate=float(shielded.mean()),
+        decisions=shielded.size,
+        skill_decisions=tuple(np.bincount(skill[skill >= 0].astype(int)).tolist()),
+    )
+
+
+def summarise(scores: Sequence[Score]) -> dict[str, Any]:
+    """The object that `eval --json` and `sitl --json` print. A figure that no episode defines is None."""
+    if not scores:
+        raise ValueError("there are no episodes to summarise")
+    wins = [episode for episode in scores if episode.success]
+    causes = Counter(cause for episode in scores for cause in episode.causes)
+    drones = sum(episode.drones for episode in scores)
+    least_gap = min(episode.min_clearance_m for episode in scores)
+    decisions = sum(episode.decisions for episode in scores)
+    skills: Counter[int] = Counter()
+    for episode in scores:
+        skills.update(dict(enumerate(episode.skill_decisions)))
+    return {
+        "episodes": len(scores),
+        "team_success": len(wins) / len(scores),
+        "team_success_ci": list(wilson_interval(len(wins), len(scores))),
+        "drone_success": sum(episode.successful_drones for episode in scores) / drones if drones else None,
+        "collisions_per_episode": _mean(len(episode.contacts) for episode in scores),
+        "min_clearance_m": least_gap if math.isfinite(least_gap) else None,
+        "time_s": _mean(episode.time_s for episode in scores),
+        "success_time_s": _mean(episode.time_s for episode in wins),
+        "extra_distance_m": _mean(episode.extra_distance_m for episode in wins),
+        "formation_error_m": _mean(episode.formation_error_m for episode in scores),
+        "curvature": _mean(episode.curvature for episode in scores),
+        "attitude_deviation_deg": _mean(episode.attitude_deviation_deg for episode in scores),
+        "integrity": _mean(episode.integrity for episode in scores),
+        "shield_rate": sum(episode.shield_rate * episode.decisions for episode in scores) / decisions,
+        "skill_use": [skills[skill] / decisions for skill in range(len(skills))],
+        "failures": {cause: causes[cause] for cause in CAUSES if causes[cause]},
+    }
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of a share."""
+    centre = (successes + _Z_95**2 / 2) / (trials + _Z_95**2)
+    half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4) / (trials + _Z_95**2)
+    return 0.0 if successes == 0 else centre - half, 1.0 if successes == trials else centre + half
+
+
+def intended_slots(flight: Flight) -> tuple[np.ndarray, np.ndarray]:
+    """Where the measured drones should be at each tick [T, drones, 3], and their progress from 0 to 1 [T]."""
+    route, team = flight.course.route, flight.measured
+    return _with_slots(route, route.slots[team]).follow(flight.position[:, team])
+
+
+def clearance(flight: Flight, reach_m: float) -> tuple[np.ndarray, frozenset[Contact]]:
+    """Each drone's least gap to a trunk or drone at each tick [T, N], exact up to `reach_m`, and every contact."""
+    position, radii = np.ascontiguousarray(flight.position, np.float64), flight.radii_m
+    trees = np.ascontiguousarray(flight.course.trees, np.float64).reshape(-1, 3)
+    to_trees, hit_trees = tree_gaps(position, radii, trees, reach_m)
+    to_drones, hit_drones = drone_gaps(position, radii)
+    contacts = {Contact(drone, "tree", tree) for drone, tree in hit_trees}
+    contacts |= {Contact(a, "drone", b) for a, b in np.argwhere(hit_drones).tolist()}
+    for drone, kind, other in flight.contacts:
+        if kind == "drone":
+            contacts.add(Contact(min(drone, other), kind, max(drone, other)))
+        elif kind == "tree" or drone in flight.healthy:  # the others may land
+            contacts.add(Contact(drone, kind, other))
+    return np.minimum(to_trees, to_drones), frozenset(contacts)
+
+
+def _with_slots(route: Route, slots: np.ndarray) -> Route:
+    """The same poses along the same route, for other slots."""
+    route = copy.copy(route)
+    route.slots = np.asarray(slots, np.float64)
+    return route
+
+
+def _last_stretch(flight: Flight, slots: np.ndarray, progress: np.ndarray) -> int:
+    """The tick from which the route leads straight to the goal. Passing it earlier, as a loop does, is no arrival."""
+    route = flight.course.route
+    direct = np.linalg.norm(slots[:, 0] - route.goal_slots()[flight.measured[0]], axis=1)
+    detour = (1 - progress) * route.length_m - direct
+    return int(np.argmax(np.append(detour <= _DETOUR_M, True)))
+
+
+def _arrivals(flight: Flight, position: np.ndarray, earliest: int) -> np.ndarray:
+    """[2, N]: each drone's arrival in ticks, and the length of its path."""
+    routes = [flight.course.route]
+    if flight.closed_slots is not None:
+        routes.append(_with_slots(routes[0], flight.closed_slots))
+    goals = np.array([route.goal_slots() for route in routes], np.float64)
+    drones = range(position.shape[1])
+    return np.array(
+        [min(arrival(position[:, drone], goal, earliest) for goal in goals[:, drone]) for drone in drones]
+    ).T
+
+
+def _hits(flight: Flight, contacts: Iterable[Contact]) -> set[tuple[int, str]]:
+    return {
+        (drone, kind)
+        for first, kind, other in contacts
+        for drone in ((first, other) if kind == "drone" else (first,))
+        if drone not in flight.uncontrolled
+    }
+
+
+def _breaches(flight: Flight, position: np.ndarray, slots: np.ndarray) -> set[tuple[int, str]]:
+    route, found = flight.course.route, set()
+    waypoints = np.ascontiguousarray(route.waypoints, np.float64)
+    for ring in flight.course.fence:
+        corners = np.ascontiguousarray(ring, np.float64)
+        in_control = (drone for drone in range(position.shape[1]) if drone not in flight.uncontrolled)
+        found |= {(drone, "fence") for drone in in_control if crosses(position[:, drone], corners)}
+    for place, drone in enumerate(flight.healthy):
+        left = leaves_band(position[:, drone], slots[:, place], waypoints, float(route.below_m), float(route.above_m))
+        found |= {(drone, cause) for cause, breached in zip(("floor", "ceiling"), left, strict=True) if breached}
+    return found
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    known = [value for value in values if math.isfinite(value)]
+    return math.fsum(known) / len(known) if known else None

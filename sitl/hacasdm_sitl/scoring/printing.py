@@ -1,0 +1,55 @@
+"""A summary in words, for the terminal and the report."""
+
+from typing import Any
+
+from hacasdm_runtime.console import print_json, print_table
+
+CAUSE_WORDS = {
+    "tree": "hit a tree",
+    "drone": "hit another drone",
+    "ground": "hit the ground",
+    "fence": "crossed the fence",
+    "floor": "sank below the floor",
+    "ceiling": "rose above the ceiling",
+    "timeout": "did not arrive in time",
+}
+
+_FIGURES = {
+    "episodes": ("Episodes", "{:d}"),
+    "team_success": ("Team success", "{:.1%}"),
+    "team_success_ci": ("Its 95% interval", "{0[0]:.1%} to {0[1]:.1%}"),
+    "drone_success": ("Drone success", "{:.1%}"),
+    "collisions_per_episode": ("Collisions per episode", "{:.3f}"),
+    "min_clearance_m": ("Least clearance", "{:.2f} m"),
+    "time_s": ("Time, a failure as the limit", "{:.1f} s"),
+    "success_time_s": ("Time when successful", "{:.1f} s"),
+    "extra_distance_m": ("Extra distance, all drones", "{:.1f} m"),
+    "formation_error_m": ("Formation error", "{:.2f} m"),
+    "curvature": ("Curvature", "{:.3f} /m"),
+    "attitude_deviation_deg": ("Attitude deviation", "{:.1f}°"),
+    "integrity": ("Integrity", "{:.3f}"),
+    "shield_rate": ("Shield rate", "{:.1%}"),
+}
+
+
+def describe(summary: dict[str, Any]) -> dict[str, tuple[str, str]]:
+    """Each key's label and value as text. Keys that a command added to the summary are shown as they are."""
+    rows = {}
+    for key, value in summary.items():
+        label, pattern = _FIGURES.get(
+            key, (key.replace("_", " ").capitalize(), "{:.4g}" if isinstance(value, float) else "{}")
+        )
+        if key == "failures":
+            value = "; ".join(f"{CAUSE_WORDS[cause]}: {count}" for cause, count in value.items()) or "none"
+        elif key == "skill_use":
+            value = ", ".join(f"{share:.0%}" for share in value) or None
+        rows[key] = (label, "n/a" if value is None else pattern.format(value))
+    return rows
+
+
+def print_summary(summary: dict[str, Any], json: bool = False) -> None:
+    """Print what `summarise` returned, as a table or as one JSON object."""
+    if json:
+        print_json(summary)
+    else:
+        print_table(describe(summary).values())

@@ -1,0 +1,165 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from flights import FENCE, perfect_flight
+from pytest import approx
+
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_sitl.scoring.flight import Contact
+from hacasdm_sitl.scoring.metrics import score, summarise, wilson_interval
+from hacasdm_sitl.scoring.printing import print_summary
+
+# Slots: high_res (radius 0.2) 0 and 1 at (1.2, -1) and (1.2, 1); low_res (0.1) 2, 3 and 4 at (-0.8, -2), 0 and 2.
+
+
+def test_a_perfect_flight():
+    result = score(perfect_flight())
+    assert (result.success, result.successful_drones, result.contacts) == (True, 5, frozenset())
+    assert result.time_s == approx(59 / 3)  # the last metre need not be flown
+    assert result.min_clearance_m == approx(2 - 0.2 - 0.2)
+    assert result.integrity == approx(1)
+    flawless = (result.extra_distance_m, result.formation_error_m, result.curvature, result.attitude_deviation_deg)
+    assert flawless == approx((0, 0, 0, 0), abs=1e-6)
+
+
+def test_a_contact_between_ticks_counts_once_and_the_flight_goes_on():
+    flight = perfect_flight(trees=[(30.25, 2.11, 0.02), (10, -2, 0.8)])  # drone 4 is at 30.1 m, then at 30.4 m
+    result = score(flight)
+    assert np.linalg.norm(flight.position[:, 4, :2] - (30.25, 2.11), axis=1).min() > 0.12
+    assert (
+        {Contact(4, "tree", 0), Contact(2, "tree", 1)}
+        <= result.contacts
+        <= {(4, "tree", 0), (2, "tree", 1), (0, "tree", 1)}
+    )
+    assert (result.causes, result.time_s, result.min_clearance_m) == (("tree",), 60, approx(-0.9))
+
+
+def test_drones_that_swap_places_between_ticks_touch():
+    flight = perfect_flight(contacts=frozenset({Contact(1, "drone", 0)}))
+    flight.position[50:60, :2] = flight.position[50:60, 1::-1].copy()
+    for result in (score(flight), score(replace(flight, contacts=frozenset()))):
+        assert (result.contacts, result.successful_drones) == ({Contact(0, "drone", 1)}, 3)
+
+
+def test_contacts_that_only_the_physics_saw_count():
+    result = score(perfect_flight(contacts=frozenset({Contact(2, "ground")})))
+    assert (result.failures, len(result.contacts)) == ({(2, "ground")}, 1)
+
+
+@pytest.mark.parametrize(
+    ("shift", "causes"),
+    [((0, 12.9, 1.9), ()), ((0, 13.1, 0), ("fence",)), ((0, 0, 2.1), ("floor",)), ((0, 0, -2.1), ("ceiling",))],
+)
+def test_breaches(shift, causes):
+    flight = perfect_flight()
+    flight.position[100, 4] += shift
+    assert score(flight).failures == {(4, cause) for cause in causes}
+
+
+def test_an_exclusion_zone_crossed_between_ticks_is_a_breach():
+    flight, sliver = perfect_flight(), np.array([(30.2, 1.5), (30.3, 1.5), (30.25, 2.5)])
+    assert score(replace(flight, course=replace(flight.course, fence=(FENCE, sliver)))).failures == {(4, "fence")}
+
+
+def test_the_band_climbs_with_the_route_even_for_a_straggler():
+    flight = perfect_flight(waypoints=[(0, 0, -3), (60, 0, -33)])
+    flight.position[100, 4] -= (10, 0, -5)  # ten metres back along the slope
+    assert score(flight).success
+    flight.position[100, 4, 2] += 3
+    assert score(flight).causes == ("floor",)
+
+
+def test_arriving_late_or_never():
+    assert score(perfect_flight(dt_s=0.31)).failures == {(drone, "timeout") for drone in range(5)}
+    flight = perfect_flight()
+    flight.position[190:, 4] = flight.position[190, 4]
+    result = score(flight)
+    assert (result.failures, result.time_s, result.successful_drones) == ({(4, "timeout")}, 60, 4)
+
+
+def test_a_route_that_ends_where_it_began_must_be_flown():
+    flight = perfect_flight(
+        waypoints=[(0, 0, -3), (30, 0, -3), (30, 9, -3), (-5, 9, -3), (-5, 0, -3), (0, 0, -3)], ticks=400
+    )
+    assert score(flight).time_s == approx(39.5, abs=0.4)
+    flight.position[:] = flight.position[0]
+    assert score(flight).causes == ("timeout",)
+
+
+def test_formation_error_is_about_the_centre_and_ends_at_the_first_arrival():
+    flight = perfect_flight()
+    flight.position[..., 1] += 0.5
+    assert score(flight).formation_error_m == approx(0, abs=1e-9)
+    flight.position[:, 4, 2] += 0.5  # 0.4 m off the centre for this one, 0.1 m for the four others
+    flight.position[199:, 0, 1] -= 3
+    assert score(flight).formation_error_m == approx(0.16)
+
+
+def test_extra_distance_attitude_shield_and_skills():
+    flight = perfect_flight()
+    flight.position[50, 4, 1] += 0.4  # two steps of 0.5 m for two of 0.3 m
+    flight.tilt[..., 0] = 0.2
+    flight.tilt[:, 0, 1] = math.radians(5)  # 4 degrees off the mean, and 1 for the others
+    flight.shielded[:, 1] = True
+    flight.skill[:, 3:] = 2
+    summary = summarise([score(flight)])
+    assert (summary["extra_distance_m"], summary["attitude_deviation_deg"]) == approx((0.4, 2))
+    assert (summary["shield_rate"], summary["skill_use"]) == (approx(0.2), approx([0.6, 0, 0.4]))
+
+
+def test_a_faulted_drone_may_land_but_not_hit_anything_while_in_control():
+    flight = perfect_flight(trees=[(20, 5, 0.3)], excused=frozenset({4}), contacts=frozenset({Contact(4, "ground")}))
+    flight.position[60:, 4] = (20, 4, 0)
+    result = score(flight)
+    assert (result.success, result.drones, result.formation_error_m) == (True, 4, approx(0, abs=1e-6))
+    flight.position[70:, 4] = (20, 4.7, 0)
+    assert score(flight).failures == {(4, "tree")}
+    adrift = score(replace(flight, uncontrolled=frozenset({4})))
+    assert (adrift.success, len(adrift.contacts)) == (True, 1)
+
+
+def test_closing_ranks_moves_the_goal():
+    flight = perfect_flight(excused=frozenset({4}))
+    flight.position[100:, 4] = flight.position[100, 4]
+    flight.position[150:, 3, 1] += 2
+    assert score(flight).failures == {(3, "timeout")}
+    assert score(replace(flight, closed_slots=flight.fleet.slots()[[0, 1, 2, 4, 3]])).success
+
+
+def test_one_drone_far_from_everything():
+    alone = paper_fleet(1)
+    assert score(perfect_flight([(30, 12, 0.5)], fleet=alone)).min_clearance_m == approx(11.3)
+    assert summarise([score(perfect_flight(fleet=alone))])["min_clearance_m"] is None
+
+
+def test_positions_that_are_not_finite_never_pass():
+    flight = perfect_flight()
+    flight.position[7, 2, 0] = np.nan
+    with pytest.raises(ValueError, match="not finite"):
+        score(flight)
+
+
+@pytest.mark.parametrize(
+    ("successes", "trials", "interval"),
+    [(81, 263, (0.2553, 0.3662)), (15, 148, (0.0624, 0.1605)), (0, 20, (0, 0.1611)), (1, 29, (0.0061, 0.1718))],
+)
+def test_wilson_interval(successes, trials, interval):
+    assert wilson_interval(successes, trials) == approx(interval, abs=5e-5)
+
+
+def test_summary(capsys):
+    good, bad = score(perfect_flight()), score(perfect_flight(trees=[(30, 2, 0.3), (40, 2, 0.3)]))
+    print_summary(summarise([good, good, good, bad]), json=True)
+    summary = json.loads(capsys.readouterr().out)
+    expected = {"episodes": 4, "team_success": 0.75, "drone_success": 0.95, "collisions_per_episode": 0.5}
+    expected |= {"min_clearance_m": -0.4, "time_s": (59 + 60) / 4, "success_time_s": 59 / 3}
+    assert {key: summary[key] for key in expected} == approx(expected)
+    assert (summary["team_success_ci"], summary["failures"]) == (approx([0.3006, 0.9544], abs=1e-4), {"tree": 1})
+
+    print_summary(summarise([bad]) | {"autopilot": "px4"})
+    table = " ".join(capsys.readouterr().out.split())
+    for row in ("Team success 0.0%", "Time when successful n/a", "hit a tree: 1", "Autopilot px4"):
+        assert row in table
