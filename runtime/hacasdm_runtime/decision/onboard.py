@@ -21,7 +21,7 @@ from hacasdm_runtime.decision.tick import (
 from hacasdm_runtime.jit import inlined, kernel
 from hacasdm_runtime.model.engine import run_program
 
-DRONE = record(("mind", MIND), ("view", VIEW), ("work", WORK), ("offsets", "i8", len(TENSORS)))
+DRONE = record(("mind", MIND), ("latest", VIEW), ("work", WORK), ("offsets", "i8", len(TENSORS)))
 OLDEST_SCAN_S = 1.0
 """An older scan is dropped: it would vouch for space that may have changed."""
 
@@ -67,7 +67,7 @@ def set_peer(
 
 @kernel
 def add_scan(drone: Array, team: Array, source: int, pose: tuple, ranges: Array) -> None:
-    mind, view = drone[0].mind, drone[0].view
+    mind, view = drone[0].mind, drone[0].latest
     scan = view.scan
     scan.time, scan.north, scan.east, scan.first_bearing, scan.step, scan.reach = pose
     usable = _sound(pose[1:]) and 1e-4 < abs(scan.step) < 0.1 and scan.reach > 0.1

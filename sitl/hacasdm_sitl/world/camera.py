@@ -10,7 +10,14 @@ from hacasdm_runtime.jit import kernel
 
 @kernel
 def cast_scan(
-    trees: Array, north: float, east: float, yaw: float, view_rad: float, range_m: float, thinnest_rad: float, out: Array
+    trees: Array,
+    north: float,
+    east: float,
+    yaw: float,
+    view_rad: float,
+    range_m: float,
+    thinnest_rad: float,
+    out: Array,
 ) -> None:
     """Write each sector's true range to `out`: the nearest surface anywhere in the sector, or infinity if clear.
 

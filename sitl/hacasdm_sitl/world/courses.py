@@ -70,7 +70,10 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
     random = np.random.default_rng(seed)
     if name == "tour":
         return _tour(random, fleet, count)
-    low, high = (RUN_UP_M, -_HALF_WIDTH_M, 0.05), (_LENGTH_M - RUN_UP_M, _HALF_WIDTH_M, 0.25 if name == "smoke" else 0.5)
+    low, high = (
+        (RUN_UP_M, -_HALF_WIDTH_M, 0.05),
+        (_LENGTH_M - RUN_UP_M, _HALF_WIDTH_M, 0.25 if name == "smoke" else 0.5),
+    )
     start, goal = random.uniform(-5, 5, 2)
     heading = random.uniform(0, math.tau)
     box = _box(-_FENCE_BEYOND_M, _LENGTH_M + _FENCE_BEYOND_M, -_HALF_WIDTH_M, _HALF_WIDTH_M)

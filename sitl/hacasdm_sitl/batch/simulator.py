@@ -1,0 +1,165 @@
+"""The batch simulator from Python: load a course into a world, then step all the worlds together."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hacasdm_runtime.config.fleet import Fleet
+from hacasdm_runtime.decision.layout import CONTROL_HZ, OBSERVATION_SIZE
+from hacasdm_runtime.decision.scan import SECTORS
+from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges
+from hacasdm_runtime.decision.state import MEMBER, MIND, VIEW, WORK
+from hacasdm_runtime.errors import InputError
+from hacasdm_sitl.batch.state import BODY, NEWS_TICKS, OUTCOME, SENT_TICKS, SUBSTEPS, WORLD, Worlds
+from hacasdm_sitl.batch.stepping import begin, step
+from hacasdm_sitl.physics.response import DRAG_PER_S, LAG_S
+from hacasdm_sitl.world.courses import Course
+
+MOST_NEAR_TREES = 1024
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One flight to simulate."""
+
+    course: Course
+    fleet: Fleet
+    seed: int
+    shield: bool = True
+    sharing: bool = True
+    lag_s: float = LAG_S
+    """The airframes' lag behind their autopilots' targets."""
+    authority: float = 1.0
+    """The autopilots' true limits of acceleration and jerk, as a share of those that the fleet states."""
+    px4_share: float = 0.0
+    scatter_m: float = 0.0
+    """How far from its slot each drone starts: a standard deviation."""
+    thinnest_m: float = 0.1
+
+
+class Simulator:
+    """`count` worlds of `drones` drones. The arrays in `worlds` grow to fit what is loaded, so do not keep them."""
+
+    def __init__(self, count: int, drones: int, threads: int = 1) -> None:
+        self.worlds = Worlds(
+            world=np.zeros(count, WORLD),
+            body=np.zeros((count, drones), BODY),
+            mind=np.zeros((count, drones), MIND),
+            team=np.zeros((count, drones, drones), MEMBER),
+            views=np.zeros((count, drones, 1), VIEW),
+            near=np.zeros((count, drones, 1, 3), np.float32),
+            region=np.zeros((count, 1), np.int32),
+            outcome=np.zeros((count, drones), OUTCOME),
+            observation=np.zeros((count, drones, OBSERVATION_SIZE), np.float32),
+            trees=np.zeros((count, 1, 3), np.float32),
+            route=np.zeros((count, 1, 6)),
+            fence=np.zeros((count, 1, 4)),
+        )
+        self.work = np.zeros((threads, 1), WORK)
+        self._ranges = np.zeros((threads, 2 * SECTORS), np.float32)  # twice the need, to keep threads apart
+        self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
+
+    def load(self, w: int, episode: Episode) -> None:
+        """Start an episode in world `w`."""
+        course, random = episode.course, np.random.default_rng([episode.seed, 1])
+        conditions, edges = course.conditions, fence_edges(course.fence)
+        for name, table in (("trees", course.trees), ("route", course.route.table), ("fence", edges)):
+            self._fit(name, 1, len(table))[w, : len(table)] = table
+        self._fit("region", 1, len(course.trees) + 1)
+        self._fit("near", 2, min(len(course.trees) + 1, MOST_NEAR_TREES))
+
+        self.worlds.world[w] = 0
+        world = self.worlds.world[w]
+        world["trees"], world["rows"], world["edges"] = len(course.trees), len(course.route.table), len(edges)
+        world["live"], world["limit"] = True, math.ceil(course.time_limit_s * CONTROL_HZ)
+        world["random"] = random.integers(2**63)
+        blowing = random.uniform(0, math.tau)
+        world["wind"] = conditions.wind_mps * math.cos(blowing), conditions.wind_mps * math.sin(blowing)
+        world["gust_mps"], world["range_noise"] = conditions.gust_mps, conditions.range_noise
+        world["command_delay"] = round(conditions.command_delay_s * CONTROL_HZ * SUBSTEPS)
+        world["peer_delay"], world["peer_loss"] = _ticks(conditions.peer_delay_s), conditions.peer_loss
+        if world["command_delay"] >= (SENT_TICKS - 1) * SUBSTEPS or world["peer_delay"] >= NEWS_TICKS:
+            raise InputError("the batch simulator takes command delays under 0.7 s, and radio delays up to 1.5 s")
+
+        bodies = self._place_bodies(w, episode, random)
+        self._deepen_views(int(bodies["latency"].max() + world["peer_delay"]) + 1)
+        minds, flags = self.worlds.mind[w], {"shield": episode.shield, "sharing": episode.sharing}
+        configure(minds, self.worlds.team[w], episode.fleet, course.route, thinnest_m=episode.thinnest_m, **flags)
+        minds["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
+        self.worlds.outcome[w] = 0
+        begin(self.worlds, w, self.work[0], self._ranges[0])
+
+    def step(self, actions: NDArray[np.float32]) -> None:
+        """Advance every live world by a tick, given actions [world, drone, 4]."""
+        bounds = np.linspace(0, len(self.worlds.world), len(self.work) + 1).astype(int).tolist()
+
+        def share(thread: int) -> None:
+            step(self.worlds, bounds[thread], bounds[thread + 1], actions, self.work[thread], self._ranges[thread])
+
+        list((self._pool.map if self._pool else map)(share, range(len(self.work))))
+        if self.worlds.world["crowded"].any():
+            raise InputError(f"over {MOST_NEAR_TREES} trees stand within one camera's range: too dense to fly through")
+
+    def finished(self) -> NDArray[np.bool_]:
+        """The live worlds in which every drone has arrived, or time has run out."""
+        world = self.worlds.world
+        return world["live"] & (self.worlds.outcome["arrived"].all(axis=1) | (world["tick"] >= world["limit"]))
+
+    def _place_bodies(self, w: int, episode: Episode, random: np.random.Generator) -> NDArray:
+        fleet, route, conditions = episode.fleet, episode.course.route, episode.course.conditions
+        count = len(fleet.drones)
+        vehicles = [fleet.vehicle(index) for index in range(count)]
+        cameras = [vehicle.camera for vehicle in vehicles]
+        bodies = self.worlds.body[w]
+        bodies.view(np.uint8)[:] = 0
+        bodies["position"] = route.start_slots() + episode.scatter_m * random.normal(size=(count, 3)) * (1, 1, 0.5)
+        bodies["goal"], bodies["yaw"] = route.goal_slots(), route.start_heading
+        bodies["bias"] = random.normal(0, conditions.position_bias_m, (count, 3))
+        bodies["heading_bias"] = random.normal(0, conditions.heading_bias_rad, count)
+        bodies["lean"][:, :2] = bodies["trim"][:, :2] = -DRAG_PER_S * self.worlds.world["wind"][w]
+        bodies["lag"], bodies["shapes"] = episode.lag_s, random.random(count) >= episode.px4_share
+        bodies["radius"] = [vehicle.radius_m for vehicle in vehicles]
+        bodies["accel"] = [episode.authority * vehicle.accel_mps2 for vehicle in vehicles]
+        bodies["jerk"] = [episode.authority * vehicle.jerk_mps3 for vehicle in vehicles]
+        bodies["view_rad"] = [math.radians(camera.view_deg) for camera in cameras]
+        bodies["thinnest"] = [math.radians(camera.thinnest_deg) for camera in cameras]
+        bodies["latency"] = [_ticks(camera.latency_s) for camera in cameras]
+        bodies["period"] = [_ticks(1 / camera.rate_hz) for camera in cameras]
+        bodies["range"] = _camera_ranges(fleet, conditions.camera_range_m)
+        return bodies
+
+    def _fit(self, name: str, axis: int, size: int) -> NDArray:
+        """The named array, first grown along `axis` if it is shorter than `size`."""
+        array = getattr(self.worlds, name)
+        if array.shape[axis] < size:
+            padding = [(0, 0)] * array.ndim
+            padding[axis] = (0, size + size // 4 - array.shape[axis])
+            array = np.pad(array, padding)
+            self.worlds = self.worlds._replace(**{name: array})
+        return array
+
+    def _deepen_views(self, depth: int) -> None:
+        """Make room for `depth` ticks of scans, keeping those that other worlds have in flight."""
+        old = self.worlds.views
+        if old.shape[2] < depth:
+            views = np.zeros((*old.shape[:2], depth), VIEW)
+            for w in np.flatnonzero(self.worlds.world["live"]):
+                ticks = self.worlds.world["tick"][w] - np.arange(old.shape[2])
+                views[w][:, ticks % depth] = old[w][:, ticks % old.shape[2]]
+            self.worlds = self.worlds._replace(views=views)
+
+
+def _ticks(seconds: float) -> int:
+    """What arrives between two ticks is used at the later one."""
+    return math.ceil(seconds * CONTROL_HZ - 1e-6)
+
+
+def _camera_ranges(fleet: Fleet, shortened: dict[str, float]) -> Sequence[float]:
+    return [
+        min(fleet.vehicle(index).camera.range_m, shortened.get(drone.vehicle_class, math.inf))
+        for index, drone in enumerate(fleet.drones)
+    ]

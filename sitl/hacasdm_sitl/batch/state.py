@@ -1,0 +1,99 @@
+"""The batch simulator's records: W worlds of N drones each."""
+
+from typing import NamedTuple
+
+from hacasdm_runtime.decision.state import Array, record
+
+SUBSTEPS = 2
+"""Steps of the dynamics in one control tick."""
+SENT_TICKS = 8
+"""Setpoints are remembered this long, which bounds the command delay."""
+NEWS_TICKS = 16
+"""And state reports this long, which bounds the radio's delay."""
+
+WORLD = record(
+    ("tick", "i8"),
+    ("limit", "i8"),  # the last tick of the episode
+    ("live", "?"),  # an episode is under way
+    ("random", "u8"),  # the state of this world's own generator, so that an episode depends on its seed alone
+    ("trees", "i8"),  # how many rows of each table are in use
+    ("rows", "i8"),
+    ("edges", "i8"),
+    ("wind", "f8", 2),
+    ("gust", "f8", 2),
+    ("gust_mps", "f8"),
+    ("command_delay", "i8"),  # substeps
+    ("peer_delay", "i8"),  # ticks
+    ("peer_loss", "f8"),
+    ("range_noise", "f8"),
+    ("region", "i8"),  # how many trees are listed as near the swarm
+    ("region_at", "f8", 3),  # the north and east of that list's middle, and its radius
+    ("crowded", "?"),  # more trees were near one drone than there is room to list
+)
+
+BODY = record(
+    ("position", "f8", 3),
+    ("velocity", "f8", 3),
+    ("lean", "f8", 3),  # the acceleration that thrust gives, less gravity
+    ("trim", "f8", 3),
+    ("shaped", "f8", 4),  # the autopilot's own horizontal velocity and acceleration targets
+    ("yaw", "f8"),
+    ("yaw_rate", "f8"),
+    ("bias", "f8", 3),  # of its position estimate
+    ("heading_bias", "f8"),
+    ("radius", "f8"),
+    ("lag", "f8"),  # s
+    ("accel", "f8"),  # the autopilot's limits
+    ("jerk", "f8"),
+    ("shapes", "?"),  # ArduCopter shapes setpoints and runs them on; PX4 holds them as they come
+    ("view_rad", "f8"),  # the camera
+    ("range", "f8"),
+    ("thinnest", "f8"),
+    ("latency", "i8"),  # ticks
+    ("period", "i8"),
+    ("near", "i8"),  # how many trees are listed as near it
+    ("near_at", "f8", 2),
+    ("goal", "f8", 3),
+    ("sent", "f8", (SENT_TICKS, 7)),  # setpoints: velocity, acceleration, yaw rate
+    ("reported", "f8", (NEWS_TICKS, 6)),  # its estimate: position, velocity
+)
+
+OUTCOME = record(
+    ("gap", "f4"),  # the least true gap to a trunk, drone or fence during the tick, up to 1 m; negative is contact
+    ("gain", "f4"),  # speed toward the goal, as a share of the team's cruise
+    ("slot_error", "f4"),  # m, about the team's centre
+    ("route_error", "f4"),
+    ("effort", "f4"),  # acceleration, m/s²
+    ("correction", "f4"),  # by the shield, m/s
+    ("arrived", "?"),
+)
+"""What one tick brought one drone."""
+
+
+class Worlds(NamedTuple):
+    """Every array of the simulator. Each has the world as its first axis."""
+
+    world: Array
+    """WORLD [W]"""
+    body: Array
+    """BODY [W, N]: the truth."""
+    mind: Array
+    """MIND [W, N]: what each drone believes."""
+    team: Array
+    """MEMBER [W, N, N]"""
+    views: Array
+    """VIEW [W, N, depth]: each camera's latest scans, by tick."""
+    near: Array
+    """float32 [W, N, K, 3]: the trees near each drone."""
+    region: Array
+    """int32 [W, M]: the trees near the swarm."""
+    outcome: Array
+    """OUTCOME [W, N]"""
+    observation: Array
+    """float32 [W, N, observation]"""
+    trees: Array
+    """float32 [W, M, 3]"""
+    route: Array
+    """float64 [W, rows, 6]"""
+    fence: Array
+    """float64 [W, edges, 4]"""
