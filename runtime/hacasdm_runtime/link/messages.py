@@ -2,8 +2,6 @@
 
 from hacasdm_runtime.link.mavlink import mav, message_type
 
-__all__ = ["mav"]
-
 COMPANION_COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 AUTOPILOT_COMPONENT = mav.MAV_COMP_ID_AUTOPILOT1
 

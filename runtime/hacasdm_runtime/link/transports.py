@@ -14,9 +14,9 @@ from hacasdm_runtime.errors import InputError
 Address = tuple[str, int]
 
 RECONNECT_S = 1.0
-_MOST_READS = 512  # in one call, so that a flood cannot hold up the control loop
 _MOST_CLIENTS = 8
-_READ_SIZE = 65536
+_READ_SIZE = 65536  # about the most that one call takes in, so that a flood cannot hold up the control loop
+_DATAGRAM_COST = 64  # what each datagram counts against that, beyond its length
 
 
 class Transport:
@@ -66,11 +66,13 @@ class Udp(Transport):
         return self._socket.getsockname()
 
     def receive(self) -> Iterator[tuple[bytes, Address | None]]:
-        for _ in range(_MOST_READS):
+        budget = _READ_SIZE
+        while budget > 0:
             try:
                 data, sender = self._socket.recvfrom(_READ_SIZE)
             except OSError:
                 return
+            budget -= len(data) + _DATAGRAM_COST
             if self._learns:
                 self._remotes.pop(sender, None)
                 self._remotes[sender] = None
@@ -214,9 +216,9 @@ def parse_address(text: str, source: str) -> Address:
     return host, int(port)
 
 
-def wait(transports: Iterable[Transport], timeout_s: float) -> None:
-    """Sleep until one of the links has something to read, or for `timeout_s`."""
-    select.select([link for link in transports if link.fileno() >= 0], [], [], max(timeout_s, 0.0))
+def wait(transports: Iterable[Transport], timeout_s: float) -> list[Transport]:
+    """Sleep for `timeout_s`, or until some of the links have something to read, and return those."""
+    return select.select([link for link in transports if link.fileno() >= 0], [], [], max(timeout_s, 0.0))[0]
 
 
 def _resolve(address: Address) -> Address:

@@ -1,0 +1,263 @@
+"""The phases of a flight, and what the agent does about each fault. docs/operating.md gives the same as a table."""
+
+import logging
+from math import hypot, inf
+from typing import NamedTuple
+
+from hacasdm_runtime.agent.autopilot import Autopilot
+from hacasdm_runtime.agent.firmware import Firmware, Mode
+from hacasdm_runtime.agent.takeoff import Takeoff, TakeoffError
+from hacasdm_runtime.agent.team import Team
+from hacasdm_runtime.agent.telemetry import JUMP_M, Fix
+from hacasdm_runtime.config.site import Site
+from hacasdm_runtime.decision.decider import Decider, Setpoint
+from hacasdm_runtime.link.messages import Heartbeat
+from hacasdm_runtime.link.orders import Order
+from hacasdm_runtime.link.packets import Phase
+
+ON_GROUND = (Phase.CONNECTING, Phase.WAITING, Phase.LANDED)
+STEERED = (Phase.GATHERING, Phase.FLYING, Phase.HOLDING, Phase.ARRIVED)
+
+BLOCKED_S = 20.0
+BLIND_S = 5.0
+STRAGGLERS_S = 15.0  # the wait, at either end of the route, for a drone that is not on its way
+TEAM_WAITS_S = 2.0  # for a drone in trouble
+
+_JUMP_HOLD_S = 2.0
+_LOW_BATTERY_S = 2.0  # a reading must last: charge worked out from voltage sags under load
+_STOPPED_MPS, _BRAKING_S = 0.3, 4.0
+_SETTLING_S = 1.5
+_UNHEARD_REQUESTS_S = 3.0
+_LATE_ARMING_S = 1.5  # ArduCopter's heartbeat shows arming a second late
+
+log = logging.getLogger(__name__)
+
+
+class Trouble(NamedTuple):
+    """A reason to hold, and how long to hold before landing."""
+
+    note: str
+    patience_s: float
+
+
+NO_POSITION = Trouble("no fresh position", 5.0)
+JUMPED = Trouble("the position estimate jumped", 15.0)
+CUT_OFF = Trouble("no peer hears it", 15.0)
+
+
+class Flight:
+    """The state machine. It commands nothing until it is ordered to start, and nothing after anyone else has."""
+
+    def __init__(self, site: Site, autopilot: Autopilot, team: Team, decider: Decider) -> None:
+        self.phase, self.note = Phase.CONNECTING, ""
+        self.member = False  # it keeps its slot, and the team waits for it
+        self.setpoint: Setpoint | None = None  # this tick's, if the decider made one
+        self._site, self._autopilot, self._team, self._decider = site, autopilot, team, decider
+        self._telemetry = autopilot.telemetry
+        self._since_s = 0.0
+        self._takeoff: Takeoff
+        self._firmware: Firmware
+        self._handover: Mode  # what it asks for once it has stopped
+        self._modes: set[int] = set()  # any other means that someone else has taken over
+        self._stopped_s = self._troubled_s = self._battery_low_s = inf
+        self._held = ""  # why, until the operator says otherwise
+        self._gathered = False
+        self._jumps, self._jumped_s = 0, -inf
+
+    @property
+    def in_control(self) -> bool:
+        """Whether the vehicle depends on the agent."""
+        handed_over = self.phase == Phase.LANDING and self._modes == {self._handover.number} and self._stopped_s < inf
+        return Phase.ARMING <= self.phase <= Phase.LANDING and not handed_over
+
+    def obey(self, order: Order, now_s: float) -> str | None:
+        """Carry out an order, or say why not. The caller has checked that a drone told to start is fit to."""
+        firmware, fix = self._telemetry.firmware, self._telemetry.fix(now_s)
+        if self.phase in ON_GROUND:
+            if order == Order.START and firmware and fix:
+                self._start(firmware, fix)
+            elif order in (Order.START, Order.RESUME):
+                return "it is on the ground"
+        elif self.phase == Phase.RELEASED:
+            abandoned = firmware and self._telemetry.mode in (firmware.steered.number, firmware.parked.number)
+            if not (firmware and abandoned and order == Order.LAND):
+                return "the pilot or the autopilot has it; it can only be landed, and only while it hovers"
+            self._firmware, self._modes = firmware, {self._telemetry.mode}
+            self._leave(firmware.land, "ordered to land", now_s, brake=False)
+        elif order == Order.LAND:
+            if self.phase != Phase.LANDING:
+                self._leave(self._firmware.land, "ordered to land", now_s)
+        elif self.phase == Phase.LANDING:
+            return f"it is landing: {self.note}"
+        elif order == Order.HOLD:
+            if self.phase == Phase.ARMING:
+                self._leave(self._firmware.land, "held before take-off", now_s)
+            self._held = "ordered to hold"
+        elif order == Order.RESUME:
+            self._held = ""
+            if hypot(*self._telemetry.shift) > JUMP_M:
+                self._telemetry.accept_shift()
+                self._decider.clear_map()
+        return None
+
+    def stop(self, now_s: float) -> None:
+        """The agent is about to exit: bring the vehicle to a hover that needs no setpoints, or abandon a take-off."""
+        if self.in_control and self.phase != Phase.LANDING:
+            mode = self._firmware.parked if self.phase in STEERED else self._firmware.land
+            self._leave(mode, "the agent was stopped", now_s)
+
+    def tick(self, now_s: float, fix: Fix | None) -> None:
+        """Move on by one control period."""
+        self.setpoint = None
+        self._follow_autopilot(now_s)
+        if self.phase in (Phase.ARMING, Phase.CLIMBING):
+            self._take_off(now_s, fix)
+        if self.phase in STEERED:
+            self._fly(now_s, fix)
+        elif self.phase == Phase.LANDING:
+            self._hand_over(now_s, fix)
+        self.member = Phase.ARMING <= self.phase <= Phase.ARRIVED and now_s - self._troubled_s < TEAM_WAITS_S
+
+    def shadow(self, now_s: float, fix: Fix | None) -> None:
+        """Instead of `tick`: decide as if flying, for as long as someone else keeps the vehicle in the air."""
+        self.setpoint = None
+        if self._telemetry.airborne and fix:
+            self._enter(Phase.FLYING, "shadow", now_s)
+            self._decide(now_s, fix, hold=False)
+        else:
+            self._enter(Phase.WAITING if self._telemetry.hears(Heartbeat, now_s) else Phase.CONNECTING, "shadow", now_s)
+
+    def _enter(self, phase: Phase, note: str, now_s: float) -> None:
+        if phase != self.phase:
+            self.phase, self._since_s = phase, now_s
+        self.note = note
+
+    def _start(self, firmware: Firmware, pad: Fix) -> None:
+        self._firmware, self._modes = firmware, {firmware.steered.number}
+        self._takeoff = Takeoff(self._autopilot, firmware, pad, float(self._site.route.waypoints[0, 2]))
+        if self._gathered:
+            self._decider.restart()
+        self._held, self._gathered, self._troubled_s, self._battery_low_s = "", False, inf, inf
+        self._enter(Phase.ARMING, "", pad.time_s)
+
+    def _leave(self, mode: Mode, note: str, now_s: float, brake: bool = True) -> None:
+        self._handover, self._stopped_s = mode, inf if brake and self.phase in STEERED else now_s
+        self._modes = self._modes | {mode.number} | ({self._telemetry.mode} if self.phase == Phase.ARMING else set())
+        self._autopilot.forget_requests()
+        self._enter(Phase.LANDING, note, now_s)
+
+    def _follow_autopilot(self, now_s: float) -> None:
+        """The changes of phase that are not ours to choose."""
+        telemetry = self._telemetry
+        if self.phase in ON_GROUND:
+            if telemetry.armed:
+                self._enter(Phase.RELEASED, "armed, and not by this agent", now_s)
+            elif not telemetry.hears(Heartbeat, now_s):
+                self._enter(Phase.CONNECTING, "", now_s)
+            elif self.phase == Phase.CONNECTING:
+                self._enter(Phase.WAITING, "", now_s)
+        elif self.phase == Phase.ARMING:
+            pass
+        elif not telemetry.armed:
+            if self.phase != Phase.LANDING or now_s - self._since_s > _LATE_ARMING_S:
+                self._enter(Phase.LANDED, self.note if self.phase >= Phase.LANDING else "disarmed", now_s)
+        elif self.phase != Phase.RELEASED and telemetry.mode not in self._modes:
+            self._enter(Phase.RELEASED, "the pilot or a failsafe changed the mode", now_s)
+        elif self.phase < Phase.LANDING:
+            low = 0 <= telemetry.battery_pct < self._site.safety.land_battery_pct
+            self._battery_low_s = min(self._battery_low_s, now_s) if low else inf
+            if now_s - self._battery_low_s > _LOW_BATTERY_S:
+                self._leave(self._firmware.land, "low battery", now_s)
+
+    def _take_off(self, now_s: float, fix: Fix | None) -> None:
+        self._troubled_s = inf if fix else min(self._troubled_s, now_s)
+        try:
+            if now_s - self._troubled_s > NO_POSITION.patience_s:
+                raise TakeoffError(NO_POSITION.note)
+            if self.phase == Phase.ARMING:
+                if self._takeoff.arm(now_s):
+                    self._enter(Phase.CLIMBING, "", now_s)
+            elif self._takeoff.climb(now_s, fix):
+                self._decider.reset_motion()
+                self._enter(Phase.GATHERING, "", now_s)
+        except TakeoffError as error:
+            if self._telemetry.armed:
+                self._leave(self._firmware.land, str(error), now_s)
+            else:
+                self._enter(Phase.WAITING, str(error), now_s)
+
+    def _fly(self, now_s: float, fix: Fix | None) -> None:
+        trouble, decider = self._find_trouble(now_s, fix), self._decider
+        self._troubled_s = min(self._troubled_s, now_s) if trouble else inf
+        if trouble and now_s - self._troubled_s > trouble.patience_s:
+            self._leave(self._firmware.land, trouble.note, now_s)
+        elif trouble or self._held:
+            self._enter(Phase.HOLDING, trouble.note if trouble else self._held, now_s)
+        elif not self._gathered:
+            self._enter(Phase.GATHERING, "", now_s)
+            self._gathered = self._team_is_up(now_s)
+        elif decider.arrived:
+            self._enter(Phase.ARRIVED, "", now_s)
+            if self._team_is_in(now_s):
+                self._leave(self._firmware.land, "arrived", now_s)
+        elif decider.blind and decider.stalled_s > BLIND_S:
+            self._leave(self._firmware.land, "no camera, and no peer's covers the way", now_s)
+        elif decider.stalled_s > BLOCKED_S:
+            self._held = "blocked: no way through"
+            self._enter(Phase.HOLDING, self._held, now_s)
+        else:
+            self._enter(Phase.FLYING, "", now_s)
+            self._team.keep_ranks(now_s)
+        if not self._decide(now_s, fix, hold=self.phase not in (Phase.FLYING, Phase.ARRIVED)):
+            self._leave(self._firmware.land, "the policy failed", now_s)
+
+    def _find_trouble(self, now_s: float, fix: Fix | None) -> Trouble | None:
+        if self._telemetry.jumps != self._jumps:
+            self._jumps, self._jumped_s = self._telemetry.jumps, now_s
+        if fix is None:
+            return NO_POSITION
+        if now_s - self._jumped_s < _JUMP_HOLD_S or hypot(*self._telemetry.shift) > JUMP_M:
+            return JUMPED
+        return CUT_OFF if self._team.cut_off(now_s) else None
+
+    def _team_is_up(self, now_s: float) -> bool:
+        phases = [state.phase for state in self._team.present(now_s).values()]
+        if Phase.FLYING in phases:
+            return True
+        if Phase.ARMING in phases or Phase.CLIMBING in phases:
+            return False
+        return Phase.WAITING not in phases or now_s - self._since_s > STRAGGLERS_S
+
+    def _team_is_in(self, now_s: float) -> bool:
+        coming = any(state.member and state.phase != Phase.ARRIVED for state in self._team.present(now_s).values())
+        return now_s - self._since_s > (STRAGGLERS_S if coming else _SETTLING_S)
+
+    def _decide(self, now_s: float, fix: Fix | None, hold: bool) -> bool:
+        """Send the decider's setpoint; without a position, or if it fails, one that stops. False if it failed."""
+        try:
+            if fix:
+                setpoint = self._decider.step(now_s, fix.position, fix.velocity, fix.yaw, hold)
+                self._autopilot.steer(now_s, setpoint.velocity, setpoint.acceleration, setpoint.yaw_rate)
+                self.setpoint = setpoint
+                return True
+            self._decider.reset_motion()
+        except Exception:
+            if self.phase != Phase.LANDING:
+                log.exception("the policy failed")
+        self._autopilot.steer(now_s)
+        return fix is None
+
+    def _hand_over(self, now_s: float, fix: Fix | None) -> None:
+        """Brake, still clear of obstacles and peers, and then ask for the mode that takes over."""
+        if self._stopped_s == inf:
+            self._decide(now_s, fix, hold=True)
+            if (fix and hypot(*fix.velocity) < _STOPPED_MPS) or now_s - self._since_s > _BRAKING_S:
+                self._stopped_s = now_s
+        elif self._telemetry.mode == self._handover.number:
+            if self._handover == self._firmware.steered and len(self._modes) == 1:
+                self._autopilot.steer(now_s)
+            self._modes = {self._handover.number}
+        else:
+            self._autopilot.steer(now_s)
+            if self._telemetry.hears(Heartbeat, now_s) or now_s - self._stopped_s < _UNHEARD_REQUESTS_S:
+                self._autopilot.request_mode(self._handover, now_s)  # never for long unheard: a pilot may have it

@@ -1,0 +1,13 @@
+"""The switches of one agent."""
+
+import msgspec
+
+
+class Options(msgspec.Struct, frozen=True):
+    """How an agent runs. The defaults are for the field."""
+
+    backend: str = "numba"
+    shield: bool = True
+    sharing: bool = True  # use peers' scans
+    shadow: bool = False  # decide and log, but command nothing
+    position_hz: float = 10.0  # how often the autopilot is asked for its position

@@ -1,0 +1,68 @@
+"""`hacasdm fly`."""
+
+from pathlib import Path
+
+
+def fly(
+    bundle: Path | None = None,
+    /,
+    *,
+    site: Path,
+    id: int,
+    link: str,
+    camera_link: str | None = None,
+    baud: int = 921600,
+    radio: str | None = None,
+    backend: str = "numba",
+    shadow: bool = False,
+    logs: Path = Path("logs"),
+    log_limit_mib: int = 1024,
+) -> None:
+    """Run the onboard agent. It arms nothing until `hacasdm swarm start`, and runs until it is stopped.
+
+    Args:
+        bundle: The model. Without it, the one that ships with hacasdm.
+        site: The site folder.
+        id: This drone's id in the fleet, which is its autopilot's MAVLink system id.
+        link: The autopilot: udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or a serial device.
+        camera_link: The camera, where it does not send on the autopilot's link.
+        baud: The speed of serial links.
+        radio: Send all swarm traffic to this one link, instead of to the addresses in site.toml.
+        backend: What runs the network: numba or onnxruntime.
+        shadow: Log what it would command while someone else flies, and send none of it.
+        logs: The folder for flight logs.
+        log_limit_mib: This drone's oldest logs are deleted to keep them within this size.
+    """
+    import logging
+    import os
+    import time
+    from contextlib import ExitStack, closing
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when numpy loads; the agent has no use for its threads
+
+    from hacasdm_runtime.agent.core import Agent, Options
+    from hacasdm_runtime.agent.logs import MIB, LogFolder
+    from hacasdm_runtime.agent.onboard import run_agent, stop_on_signals
+    from hacasdm_runtime.config.site_file import load_site
+    from hacasdm_runtime.errors import InputError
+    from hacasdm_runtime.link.radio import Radio
+    from hacasdm_runtime.link.tlog import TlogWriter
+    from hacasdm_runtime.link.transports import open_link
+    from hacasdm_runtime.model.bundle import load_bundle
+
+    if log_limit_mib < 1:
+        raise InputError(f"--log-limit-mib must be 1 or more, not {log_limit_mib}")
+    logging.basicConfig(format=f"drone {id}: %(message)s")
+    logging.getLogger("hacasdm_runtime").setLevel(logging.INFO)
+    field, model = load_site(site), load_bundle(bundle)
+    field.fleet.index_of(id)
+    model.check_fleet(field.fleet)
+    with ExitStack() as stack:
+        autopilot = stack.enter_context(open_link(link, baud))
+        camera = stack.enter_context(open_link(camera_link, baud)) if camera_link else None
+        swarm = Radio(field.link, id, radio, baud)
+        stack.enter_context(swarm.transport)
+        agent = Agent(field, id, model, time.monotonic(), options=Options(backend, shadow=shadow, position_hz=20.0))
+        folder = stack.enter_context(closing(LogFolder(logs, id, log_limit_mib * MIB)))
+        agent.record(TlogWriter(folder, time.time()))
+        run_agent(agent, autopilot, camera, swarm, stack.enter_context(stop_on_signals()))

@@ -1,0 +1,143 @@
+"""Ask the drones how they are, check them, and start, hold, resume or land them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hacasdm_runtime.console import print_json, print_table
+
+if TYPE_CHECKING:
+    from hacasdm_runtime.link.packets import Status
+    from hacasdm_runtime.operator.console import Answer, Finding
+    from hacasdm_runtime.operator.session import Swarm
+
+FAILED = 1
+
+
+@dataclass(frozen=True)
+class Contact:
+    """How to reach the swarm."""
+
+    site: Path
+    """The site folder."""
+    keys: Path | None = None
+    """The folder of the operator's private key, which orders need. By default SITE-keys, beside the site."""
+    radio: str | None = None
+    """Send everything to this one link, instead of to the addresses in site.toml."""
+    baud: int = 921600
+    """The speed of a serial radio."""
+    json: bool = False
+    """Print one JSON object."""
+
+
+def status(contact: Contact) -> int:
+    """Show each drone's phase, battery and position. Exits 1 if any does not answer."""
+    with _connect(contact, orders=False) as swarm:
+        heard = swarm.status()
+        rows = [_status_row(drone, heard.get(drone)) for drone in sorted({*swarm.operator.ids, *heard})]
+    all_heard = all(row["heard"] for row in rows)
+    if contact.json:
+        print_json({"ok": all_heard, "drones": rows})
+    else:
+        header = ("id", "phase", "battery", "route", "north east up (m)", "peers", "model", "note")
+        print_table(map(_status_cells, rows), header)
+    return 0 if all_heard else FAILED
+
+
+def preflight(contact: Contact, bundle: Path | None = None, wait: float = 0.0) -> int:
+    """Check every drone, and name what to change. Exits 1 if anything bars a start.
+
+    Args:
+        bundle: The bundle that all must hold. Without it, all must hold the same one.
+        wait: Seconds to wait for what bars a start to clear, as while autopilots boot.
+    """
+    with _connect(contact, orders=False, bundle=bundle) as swarm:
+        return _report(contact, swarm.preflight(wait), None)
+
+
+def start(contact: Contact, bundle: Path | None = None, wait: float = 0.0) -> int:
+    """Run preflight, and if it passes arm, take off and fly the route.
+
+    Args:
+        bundle: The bundle that all must hold. Without it, all must hold the same one.
+        wait: Seconds to wait for what bars a start to clear, as while autopilots boot.
+    """
+    with _connect(contact, orders=True, bundle=bundle) as swarm:
+        return _report(contact, *swarm.start(wait))
+
+
+def hold(contact: Contact) -> int:
+    """Stop and hover, until `resume` or `land`."""
+    return _order(contact, "HOLD", ())
+
+
+def resume(contact: Contact) -> int:
+    """Fly on after a hold. A drone whose position estimate has jumped takes the new one as right."""
+    return _order(contact, "RESUME", ())
+
+
+def land(contact: Contact, id: tuple[int, ...] = ()) -> int:
+    """Stop, and land there.
+
+    Args:
+        id: Land only these drones; the rest close ranks and fly on.
+    """
+    return _order(contact, "LAND", id)
+
+
+swarm = {command.__name__: command for command in (status, preflight, start, hold, resume, land)}
+
+
+def _connect(contact: Contact, orders: bool, bundle: Path | None = None) -> "Swarm":
+    from hacasdm_runtime.config.keys import default_keys_dir, load_private_key
+    from hacasdm_runtime.config.site_file import load_site
+    from hacasdm_runtime.operator.session import Swarm
+
+    site, bundles = load_site(contact.site), None
+    key = load_private_key(contact.keys or default_keys_dir(contact.site), "operator") if orders else None
+    if bundle:
+        from hacasdm_runtime.model.bundle import load_bundle
+
+        bundles = dict.fromkeys((drone.id for drone in site.fleet.drones), load_bundle(bundle).digest)
+    return Swarm(site, key, contact.radio, contact.baud, bundles)
+
+
+def _order(contact: Contact, name: str, ids: tuple[int, ...]) -> int:
+    from hacasdm_runtime.link.orders import Order
+
+    with _connect(contact, orders=True) as swarm:
+        return _report(contact, [], swarm.order(Order[name], ids))
+
+
+def _report(contact: Contact, findings: "list[Finding]", answers: "dict[int, Answer] | None") -> int:
+    blocked = any(finding.blocking for finding in findings)
+    ok = not blocked and all(answer.accepted for answer in (answers or {}).values())
+    if contact.json:
+        found = [{"id": drone, "blocking": blocking, "text": text} for drone, blocking, text in findings]
+        answered = [{"id": drone, **answer._asdict()} for drone, answer in (answers or {}).items()]
+        print_json({"ok": ok, "findings": found, "answers": answered})
+    else:
+        for drone, blocking, text in findings:
+            print(f"drone {drone}: {'FAIL' if blocking else 'warning'}: {text}")
+        for drone, (accepted, text) in (answers or {}).items():
+            print(f"drone {drone}: {'accepted' if accepted else 'FAIL'}" + (f": {text}" if text else ""))
+        if answers is None:
+            print("Preflight failed. Nothing was started." if blocked else "Preflight passed.")
+    return 0 if ok else FAILED
+
+
+def _status_row(drone: int, status: "Status | None") -> dict[str, Any]:
+    if status is None:
+        return {"id": drone, "heard": False}
+    fields = {name: value.hex() if isinstance(value, bytes) else value for name, value in status._asdict().items()}
+    return {"id": drone, "heard": True, **fields, "phase": status.phase.name.lower()}
+
+
+def _status_cells(row: dict[str, Any]) -> tuple[object, ...]:
+    if not row["heard"]:
+        return row["id"], "not heard"
+    battery = f"{row['battery_pct']}%" if row["battery_pct"] >= 0 else "?"
+    place = row["position"]
+    position = f"{place[0]:.1f} {place[1]:.1f} {0.0 - place[2]:.1f}" if place else "?"
+    progress = f"{row['progress_pct']}%"
+    return row["id"], row["phase"], battery, progress, position, row["peers_heard"], row["model_version"], row["note"]
