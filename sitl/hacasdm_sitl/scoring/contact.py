@@ -29,7 +29,7 @@ def trunk_gap(n0: float, e0: float, n1: float, e1: float, tree_north: float, tre
 
 @allocating_kernel
 def drone_gaps(position: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each drone's least gap to another on the way to each tick [T, N], and which pairs touched [N, N] (first < second)."""
+    """Each drone's least gap to another on the way to each tick [T, N], and which pairs a < b touched [N, N]."""
     ticks, drones, _ = position.shape
     gaps = np.full((ticks, drones), np.inf)
     touched = np.zeros((drones, drones), np.bool_)
