@@ -88,6 +88,15 @@ PX4 = Firmware(
         Setting("radio_control_exceptions", {"COM_RCL_EXCEPT": 1}),
     ),
 )
+_PX4_MODES = {mode.number: mode.name for mode in (PX4.steered, PX4.land, PX4.parked)} | {
+    0x00010000: "Manual",
+    0x00020000: "Altitude",
+    0x00030000: "Position",
+    0x00070000: "Stabilized",
+    0x02040000: "Takeoff",
+    0x04040000: "Mission",
+    0x05040000: "Return",
+}
 FIRMWARES = {mav.MAV_AUTOPILOT_ARDUPILOTMEGA: ARDUCOPTER, mav.MAV_AUTOPILOT_PX4: PX4}
 MULTICOPTERS = {
     mav.MAV_TYPE_QUADROTOR,
@@ -98,3 +107,10 @@ MULTICOPTERS = {
     mav.MAV_TYPE_DODECAROTOR,
     mav.MAV_TYPE_DECAROTOR,
 }
+
+
+def mode_name(firmware: Firmware | None, number: int) -> str:
+    """What a pilot calls the mode that HEARTBEAT gives this number."""
+    if firmware is ARDUCOPTER and number in mav.enums["COPTER_MODE"]:
+        return mav.enums["COPTER_MODE"][number].name.removeprefix("COPTER_MODE_")
+    return _PX4_MODES.get(number, str(number)) if firmware is PX4 else str(number)

@@ -21,6 +21,7 @@ FARTHEST_M = 500_000.0
 _POSITION_FLAGS = mav.ESTIMATOR_VELOCITY_HORIZ | mav.ESTIMATOR_POS_HORIZ_ABS  # the same bits on both autopilots
 _UNKNOWN_HEADING = 65535
 _FASTEST_MPS = 100.0
+_DOUBT_MPS2 = 8.0  # what it may have done between two samples
 
 
 class Fix(NamedTuple):
@@ -158,7 +159,7 @@ class Telemetry:
             east + (before[1] + after[1]) * half_s,
             down + (before[2] + after[2]) * half_s,
         )
-        if dist(expected, fix.position) < JUMP_M + 8 * half_s * half_s:
+        if dist(expected, fix.position) < JUMP_M + _DOUBT_MPS2 * (2 * half_s) ** 2:
             return fix
         self.jumps += 1
         north, east, down = (

@@ -1,0 +1,220 @@
+"""A bench for the agent: emulated autopilots on point masses, with every link open to tampering."""
+
+import functools
+import heapq
+import io
+import itertools
+import math
+import random
+
+import numpy as np
+from graphs import graph
+from pymavlink.dialects.v20 import ardupilotmega as pymavlink
+
+from hacasdm_runtime.agent.core import Agent, Options
+from hacasdm_runtime.agent.depth import scan_message
+from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
+from hacasdm_runtime.config.keys import generate_keys
+from hacasdm_runtime.config.site import make_site
+from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
+from hacasdm_runtime.decision.route import Route
+from hacasdm_runtime.link.mavlink import Encoder
+from hacasdm_runtime.link.orders import Order
+from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.link.tlog import TlogWriter
+from hacasdm_runtime.model.bundle import make_bundle
+from hacasdm_runtime.operator.console import Operator
+from hacasdm_sitl.autopilot.arducopter import ArduCopter
+from hacasdm_sitl.autopilot.estimator import Estimator
+from hacasdm_sitl.autopilot.parameters import arducopter_tuning, px4_tuning
+from hacasdm_sitl.autopilot.px4 import Px4
+from hacasdm_sitl.physics.airframe import make_airframes
+from hacasdm_sitl.world.camera import cast_scan
+
+TICK_S = 0.1
+KEYS, PRIVATE = generate_keys()
+AUTOPILOTS = {"ardupilot": (ArduCopter, arducopter_tuning), "px4": (Px4, px4_tuning)}
+NO_TREES = np.zeros((0, 3))
+
+
+@functools.cache
+def constant_bundle(action=(0.0, 0.0, 0.0, 0.0)):
+    """A policy that always adds `action` to plain formation keeping."""
+    outputs = {"action": np.array(action), "target": np.zeros(8), "skill_logits": np.zeros(6)}
+    nodes = [("Gemm", ["observation", f"{name}.w", f"{name}.b"], [name]) for name in outputs]
+    constants = {f"{name}.w": np.zeros((OBSERVATION_SIZE, len(value))) for name, value in outputs.items()}
+    constants |= {f"{name}.b": value for name, value in outputs.items()}
+    inputs = {"observation": OBSERVATION_SIZE, "skill": 6}
+    policy = graph(nodes, inputs, {name: len(value) for name, value in outputs.items()}, constants)
+    vectors = {name: np.zeros((1, size)) for name, size in inputs.items()} | {n: v[None] for n, v in outputs.items()}
+    policies, vectors = dict.fromkeys(PAPER_CLASSES, policy), dict.fromkeys(PAPER_CLASSES, vectors)
+    return make_bundle(policies, None, PAPER_CLASSES, vectors, "constant", 1)
+
+
+def straight_site(drones=1, length_m=30.0, heading=0.0, height_m=3.0, fleet=None, half_width_m=15.0, **changes):
+    fleet = fleet or paper_fleet(drones)
+    along, across = np.array([math.cos(heading), math.sin(heading)]), np.array([-math.sin(heading), math.cos(heading)])
+    route = Route([[0, 0, -height_m], [*(length_m * along), -height_m]], fleet.slots())
+    corners = [(-15, -1), (length_m + 15, -1), (length_m + 15, 1), (-15, 1)]
+    fence = [[a * along + side * half_width_m * across for a, side in corners]]
+    return make_site(fleet, route, fence, KEYS, **changes)
+
+
+def parse(data):
+    """Messages as pymavlink reads them."""
+    return pymavlink.MAVLink(None).parse_buffer(bytes(data)) or []
+
+
+def pack(message, system, component):
+    """A frame as pymavlink writes it."""
+    return message.pack(pymavlink.MAVLink(None, system, component))
+
+
+class Aircraft:
+    """An autopilot and a camera on a point that flies the velocity it is asked, 0.1 s late."""
+
+    def __init__(self, site, index, kind, pad, trees=NO_TREES, parameters=None, warm=True):
+        self.vehicle, self.trees = site.fleet.vehicle(index), trees
+        self.craft = make_airframes([self.vehicle])[0]
+        self.position, self.velocity = self.craft["position"], self.craft["velocity"]
+        self.position[:], self.ground, self.craft["axes"] = pad, pad[2], np.eye(3)
+        self.craft["yaw"] = site.route.start_heading
+        firmware, tuning = AUTOPILOTS[kind]
+        parameters = tuning(self.vehicle) if parameters is None else parameters
+        self.pilot = firmware(site.fleet.drones[index].id, Estimator(self.craft, site.frame), parameters, warm)
+        self.port = self.pilot.open_port()
+        self.camera = lambda ranges: ranges  # None stops it
+        self._encoder, self._ranges = Encoder(self.pilot.system_id, 196), np.zeros(72, np.float32)
+        self._seen = []
+
+    def step(self, dt):
+        """Move, and return what the autopilot and the camera send."""
+        self.pilot.steer(dt)
+        change = self.craft["asked_velocity"] * self.craft["powered"] - self.velocity
+        self.position += self.velocity * dt / 2
+        self.velocity += change * min(1.0, 5 * dt / (math.hypot(*change) + 1e-9))
+        self.position += self.velocity * dt / 2
+        self.craft["yaw"] += self.craft["asked_yaw_rate"] * self.craft["powered"] * dt
+        if self.position[2] >= self.ground:
+            self.position[2], self.velocity[:] = self.ground, 0.0
+        self.pilot.step(dt)
+        return b"".join(self.port.take()), self._scan(dt)
+
+    def _scan(self, dt):
+        lens = self.vehicle.camera
+        view, thinnest = math.radians(lens.view_deg), math.radians(lens.thinnest_deg)
+        cast_scan(self.trees, *self.position[:2], self.craft["yaw"], view, lens.range_m, thinnest, self._ranges)
+        self._seen.append(self.camera and scan_message(self.camera(self._ranges), lens, self.pilot.uptime_s))
+        message = self._seen.pop(0) if len(self._seen) > round(lens.latency_s / dt) else None
+        return self._encoder.encode(message) if message else b""
+
+
+class Drone(Aircraft):
+    """An aircraft with its agent. `to_agent` and `to_autopilot` filter the link between them."""
+
+    def __init__(self, rig, index, kind, pad, **settings):
+        super().__init__(rig.site, index, kind, pad, **settings)
+        self.rig, self.id = rig, self.pilot.system_id
+        self.to_agent = self.to_autopilot = lambda data: data
+        self.transmits = self.hears = True
+        self.sent, self.phases = [], []
+        self.restart()
+
+    def restart(self, site=None, bundle=None, **options):
+        rig, self.log = self.rig, io.BytesIO()
+        settings = {"options": Options(**options), "nonce": rig.random.randbytes(8), "log": TlogWriter(self.log, 0.0)}
+        self.agent = Agent(site or rig.site, self.id, bundle or rig.bundle, rig.now, **settings)
+
+    def messages(self, name, since=0):
+        """What the agent has sent its autopilot, with the tick of each."""
+        sent = ((tick, message) for tick, data in self.sent if tick >= since for message in parse(data))
+        return [(tick, message) for tick, message in sent if message.get_type() == name]
+
+    def commands(self, since=0):
+        """All that it has sent that could move the aircraft."""
+        commands = [pair for pair in self.messages("COMMAND_LONG", since) if pair[1].command != 511]
+        return commands + self.messages("SET_POSITION_TARGET_LOCAL_NED", since)
+
+
+class Rig:
+    """A swarm, its operator, and one radio that all of them share."""
+
+    def __init__(self, site=None, kind="ardupilot", bundle=None, pads=None, start_s=1000.0, **settings):
+        self.site, self.bundle = site or straight_site(), bundle or constant_bundle()
+        self.now, self.ticks, self.random = start_s, 0, random.Random(0)
+        self.loss, self.delay_s, self.jitter_s = 0.0, 0.0, 0.0
+        self.on_air = []  # everything that was ever sent by radio
+        self.closest_m = math.inf
+        pads = self.site.route.start_slots() * (1, 1, 0) if pads is None else np.array(pads, float)
+        kinds = itertools.cycle(AUTOPILOTS if kind == "mixed" else [kind])
+        self.drones = [Drone(self, index, next(kinds), pad, **settings) for index, pad in enumerate(pads)]
+        self.operator = Operator(self.site, self.now, PRIVATE.operator, self.random.randbytes(8))
+        self._in_flight, self._order = [], itertools.count()
+
+    def broadcast(self, data, sender=None):
+        if data and getattr(sender, "transmits", True):
+            self.on_air.append(data)
+            for listener in (*self.drones, self.operator):
+                if listener is not None and listener is not sender and self.random.random() >= self.loss:
+                    arrival = self.now + self.delay_s + self.jitter_s * self.random.random()
+                    heapq.heappush(self._in_flight, (arrival, next(self._order), listener, data))
+
+    def tick(self):
+        self.now, self.ticks = self.now + TICK_S, self.ticks + 1
+        for drone in self.drones:
+            telemetry, scan = drone.step(TICK_S)
+            if drone.agent:
+                drone.agent.receive_autopilot(drone.to_agent(telemetry) + scan, self.now)
+                output = drone.agent.tick(self.now)
+                drone.sent.append((self.ticks, output.autopilot))
+                drone.pilot.receive(drone.port, drone.to_autopilot(output.autopilot))
+                self.broadcast(output.peers + output.edge, drone)
+                if drone.phases[-1:] != [drone.agent.phase]:
+                    drone.phases.append(drone.agent.phase)
+        if self.operator:
+            self.broadcast(self.operator.tick(self.now), self.operator)
+        while self._in_flight and self._in_flight[0][0] <= self.now + 1e-6:
+            _, _, listener, data = heapq.heappop(self._in_flight)
+            if isinstance(listener, Operator):
+                self.broadcast(listener.receive(data, self.now), listener)
+            elif listener.agent and listener.hears:
+                self.broadcast(listener.agent.receive_radio(data, self.now), listener)
+        for first, second in itertools.combinations([drone.position.tolist() for drone in self.drones], 2):
+            self.closest_m = min(self.closest_m, math.dist(first, second))
+
+    def run(self, duration_s):
+        for _ in range(round(duration_s / TICK_S)):
+            self.tick()
+
+    def until(self, done, limit_s=60.0):
+        """Run until `done()`, and return how long that took."""
+        start_s = self.now
+        while not done():
+            states = [
+                (drone.agent.phase.name, drone.agent.note, drone.position) for drone in self.drones if drone.agent
+            ]
+            assert self.now - start_s < limit_s, states
+            self.tick()
+        return self.now - start_s
+
+    def until_all(self, phase, drones=None, limit_s=60.0):
+        return self.until(lambda: all(drone.agent.phase == phase for drone in drones or self.drones), limit_s)
+
+    def order(self, order, ids=None):
+        self.operator.order(order, ids)
+        self.until(lambda: self.operator.settled)
+        return self.operator.answers
+
+    def findings(self):
+        return self.operator.preflight(self.now)
+
+    def start(self):
+        self.until(lambda: self.operator.ready(self.now))
+        assert all(answer.accepted for answer in self.order(Order.START).values())
+        return self
+
+    def cruise(self):
+        """Start, and fly until the swarm is up to speed."""
+        self.start().until_all(Phase.FLYING)
+        self.run(2.5)
+        return self
