@@ -79,6 +79,8 @@ def _sentences(facts: dict[str, Any]) -> Iterator[str]:
         yield "  diameters  {0:g} to {2:g} m, median {1:g} m".format(*facts["diameters_m"])
         yield f"  passage    {facts['passage_m']:.2f} m at the narrowest, on the best way along the map"
     if "site_digest" in facts:
+        for drone, (north, east) in zip(facts["drones"], facts["pads_m"], strict=True):
+            yield f"  pad {drone['id']:<6} {north:+.1f} m north, {east:+.1f} m east of the origin"
         yield f"  digests    site {facts['site_digest']}, fleet {facts['fleet_digest']}"
 
 

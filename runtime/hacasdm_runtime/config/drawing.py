@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.findings import Findings
+from hacasdm_runtime.config.flight_plan import FlightPlan
 
 _SIDE_PX = 860
-_BORDER_PX = 50
-_MAX_LABELS = 60
+_BORDER_PX = 56
+_LABEL_PX = (105, 14)  # a label is left out where it would cover another
 _CLASS_COLOURS = ("#1f5fbf", "#d9730d", "#7a3fb0", "#0b8a7d", "#b0307a", "#6b6b1f")
 _STYLE = """
 text{font:12px sans-serif;fill:#222;paint-order:stroke;stroke:#fff;stroke-width:3px}
@@ -85,16 +86,7 @@ def _svg_shapes(
     for (x, y), radius_m in zip(pixels(found.trees).tolist(), found.trees[:, 2].tolist(), strict=True):
         yield f'<circle class="tree" cx="{x}" cy="{y}" r="{max(radius_m * scale, 1):.1f}"/>'
     if plan := found.plan:
-        route, stops = pixels(plan.route.waypoints), pixels(_stops(found))
-        yield _line("swath", route, f'stroke-width="{2 * plan.clearance_m * scale:.1f}"')
-        yield _line("asked", stops) + _line("route", route)
-        labels: dict[tuple[float, float], str] = {}
-        for (x, y), stop in zip(stops.tolist(), plan.stops, strict=True):
-            labels.setdefault((x, y), f"{stop.name if labels else 'start'}, {stop.height_m:.4g} m")
-        for (x, y), label in labels.items():
-            yield f'<circle class="stop" cx="{x}" cy="{y}" r="3.5"/>'
-            if len(labels) <= _MAX_LABELS:
-                yield f'<text x="{x}" y="{y - 9}" text-anchor="middle">{escape(label)}</text>'
+        yield from _svg_route(plan, pixels(plan.route.waypoints), pixels(_stops(found)), plan.clearance_m * scale)
     if found.kind in ("fleet", "site"):
         slots = found.plan.route.start_slots() if found.plan else found.fleet.slots()
         for index, (drone, (x, y)) in enumerate(zip(found.fleet.drones, pixels(slots).tolist(), strict=True)):
@@ -104,6 +96,25 @@ def _svg_shapes(
             if not found.plan:
                 label = escape(f"{drone.id} {drone.vehicle_class}")
                 yield f'<text x="{x}" y="{y - radius - 5:.1f}" text-anchor="middle">{label}</text>'
+
+
+def _svg_route(
+    plan: FlightPlan, route: NDArray[np.float64], stops: NDArray[np.float64], half_width: float
+) -> Iterator[str]:
+    yield _line("swath", route, f'stroke-width="{2 * half_width:.1f}"') + _line("asked", stops) + _line("route", route)
+    for start, end in itertools.pairwise(route):
+        if (length := math.dist(start, end)) > 40:
+            (x, y), tip = 5 * (end - start) / length, 0.4 * start + 0.6 * end
+            yield _line("route", (tip - [(2 * x + y, 2 * y - x), (0, 0), (2 * x - y, 2 * y + x)]).round(1))
+    labelled = np.empty((0, 2))
+    for number, ((x, y), stop) in enumerate(zip(stops.tolist(), plan.stops, strict=True)):
+        yield f'<circle class="stop" cx="{x}" cy="{y}" r="3.5"/>'
+        for spot in [(x, y - 9), (x, y + 18)] if number else [(x, y + half_width + 15)]:
+            if not (np.abs(labelled - spot) < _LABEL_PX).all(axis=1).any():
+                labelled = np.vstack([labelled, spot])
+                label = escape(f"{stop.name if number else 'start'}, {stop.height_m:.4g} m")
+                yield f'<text x="{x}" y="{spot[1]:.1f}" text-anchor="middle">{label}</text>'
+                break
 
 
 def _svg_key(found: Findings) -> str:

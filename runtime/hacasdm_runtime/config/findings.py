@@ -73,6 +73,7 @@ class Findings:
             facts["diameters_m"] = [round(float(pick(diameters)), 4) for pick in (np.min, np.median, np.max)]
             facts["passage_m"] = round(self.passage_m, 2)
         if self.site:
+            facts["pads_m"] = _rounded(self.site.route.start_slots()[:, :2])
             facts |= {"site_digest": self.site.digest.hex(), "fleet_digest": self.site.fleet_digest.hex()}
         return facts
 

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from hacasdm_runtime.config.fleet import MAX_DRONES, Drone, Fleet, VehicleClass
-from hacasdm_runtime.config.formations import Shape, centred, formation_slots
+from hacasdm_runtime.config.formations import SHAPES, centred, formation_slots
 from hacasdm_runtime.config.reading import FORMAT_VERSION, convert, place, read_toml
 from hacasdm_runtime.errors import InputError
 
@@ -22,7 +22,7 @@ _Offset = Annotated[float, Meta(ge=-500, le=500)]
 
 
 class _Formation(msgspec.Struct, forbid_unknown_fields=True):
-    shape: Shape
+    shape: str
     spacing_m: Annotated[float, Meta(gt=0, le=50)] = 2.0
     columns: Annotated[int, Meta(ge=1, le=MAX_DRONES)] | None = None
 
@@ -68,11 +68,14 @@ def _vehicle_class(name: str, table: object) -> VehicleClass:
 
 def _slots(file: _FleetFile, warnings: list[str]) -> list[list[float]]:
     if formation := file.formation:
-        if formation.columns and formation.shape != "grid":
-            raise InputError(f"[formation]: only a grid has columns, and this is a {formation.shape}")
+        shape = formation.shape.strip().lower()
+        if shape not in SHAPES:
+            raise InputError(f"[formation]: the shape {formation.shape!r} is none of {', '.join(SHAPES)}")
+        if formation.columns and shape != "grid":
+            raise InputError(f"[formation]: only a grid has columns, and this is a {shape}")
         if any(drone.slot_m for drone in file.drones):
-            warnings.append(f"the drones' slot_m are ignored: [formation] makes a {formation.shape}")
-        return formation_slots(formation.shape, len(file.drones), formation.spacing_m, formation.columns).tolist()
+            warnings.append(f"the drones' slot_m are ignored: [formation] makes a {shape}")
+        return formation_slots(shape, len(file.drones), formation.spacing_m, formation.columns).tolist()
     for drone in file.drones:
         if drone.slot_m is None:
             raise InputError(f"drone {drone.id} has no slot_m; give every drone one, or name a shape in [formation]")

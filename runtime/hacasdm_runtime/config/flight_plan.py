@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from hacasdm_runtime.config.airspace import Airspace
 from hacasdm_runtime.config.fence import Zone, join_zones
 from hacasdm_runtime.config.fleet import Fleet
-from hacasdm_runtime.config.mission import Stop
-from hacasdm_runtime.config.reading import place
+from hacasdm_runtime.config.mission import LEAST_START_HEIGHT_M, Stop
+from hacasdm_runtime.config.reading import listed, place
 from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.errors import InputError
 
@@ -24,6 +24,7 @@ MAX_HEIGHT_M = 1000.0
 USUAL_LEGAL_HEIGHT_M = 120.0
 MIN_BAND_M = 0.5
 BOX_ROOM_M = 20.0
+MAX_DETOURS = 500
 
 
 class Room(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,8 +77,8 @@ def _band_below(stops: Sequence[Stop], room: Room, warnings: list[str]) -> float
             f"{lowest.name}: its height above the pads is {lowest.height_m:g} m, and must be at least "
             f"{room.lowest_m + MIN_BAND_M:g} m (where the ground falls away, lower lowest_m in the site's [room])"
         )
-    if stops[0].height_m < 2 * MIN_BAND_M:
-        raise InputError(f"{stops[0].name}: the route must start at least {2 * MIN_BAND_M:g} m above the pads")
+    if stops[0].height_m < LEAST_START_HEIGHT_M:
+        raise InputError(f"{stops[0].name}: the route must start at least {LEAST_START_HEIGHT_M:g} m above the pads")
     below_m = min(room.below_m, lowest.height_m - room.lowest_m)
     if below_m < room.below_m:
         warnings.append(f"{lowest.name}: is so low that the height band reaches only {below_m:g} m below the route")
@@ -99,22 +100,25 @@ def _with_detours(stops: Sequence[Stop], airspace: Airspace, warnings: list[str]
     for stop in stops:
         with place(stop.name):
             airspace.check((stop.north, stop.east))
-    flown = [stops[0]]
-    remarks = []
+    flown, diverted, extra_m = [stops[0]], [], 0.0
     for before, after in itertools.pairwise(stops):
         start, goal = (before.north, before.east), (after.north, after.east)
         with place(after.name):
             turns = airspace.detour(start, goal)
         if turns:
+            diverted.append(after.name)
+            if len(diverted) > MAX_DETOURS:
+                raise InputError(f"more than the limit of {MAX_DETOURS} legs meet the fence; plan the route around it")
             along = np.linalg.norm(np.diff([start, *turns, goal], axis=0), axis=1).cumsum()
             heights = np.interp(along[:-1], [0, along[-1]], [before.height_m, after.height_m]).tolist()
-            flown += [
-                Stop(after.name, *turn, height, after.speed_mps) for turn, height in zip(turns, heights, strict=True)
-            ]
-            extra_m = along[-1] - math.dist(start, goal)
-            remarks.append(f"{after.name}: the straight way there meets the fence; going around adds {extra_m:.0f} m")
+            for (north, east), height_m in zip(turns, heights, strict=True):
+                flown.append(after._replace(north=north, east=east, height_m=height_m))
+            extra_m += along[-1] - math.dist(start, goal)
         flown.append(after)
-    warnings += dict.fromkeys(remarks)
+    if diverted:
+        warnings.append(
+            f"{listed(diverted)}: the straight way there meets the fence; going around adds {extra_m:.0f} m"
+        )
     return flown
 
 

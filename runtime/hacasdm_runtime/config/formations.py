@@ -1,15 +1,14 @@
 """The shapes that a fleet file may name in place of listing slots."""
 
 import math
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Shape = Literal["wedge", "line", "column", "grid"]
+SHAPES = ("wedge", "line", "column", "grid")
 
 
-def formation_slots(shape: Shape, drones: int, spacing_m: float, columns: int | None = None) -> NDArray[np.float64]:
+def formation_slots(shape: str, drones: int, spacing_m: float, columns: int | None = None) -> NDArray[np.float64]:
     """Slots [drones, 2] in metres along and across, centred on their mean, filled front to back and left to right.
 
     Neighbours are `spacing_m` apart. A wedge has one drone at its tip and arms swept back by 45°. A grid is as
@@ -27,6 +26,6 @@ def formation_slots(shape: Shape, drones: int, spacing_m: float, columns: int | 
 
 
 def centred(slots: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Slots about their own mean, to a micrometre. Slots that are already centred stay exactly as they are."""
+    """Slots about their own mean, to a micrometre. Centring them again changes nothing."""
     centre = slots.mean(axis=0)
-    return slots if np.abs(centre).max() < 1e-6 and (slots == slots.round(6)).all() else (slots - centre).round(6) + 0.0
+    return (slots - centre * (np.abs(centre) > 1e-6)).round(6) + 0.0

@@ -1,7 +1,7 @@
 """What a mission's items mean to a swarm: the stops of one route, from over the pads to over the landing place."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.mission_file import MAX_ITEMS, Item, MissionFile
-from hacasdm_runtime.config.reading import place
+from hacasdm_runtime.config.reading import listed, place
 from hacasdm_runtime.errors import InputError
 
 MAX_RANGE_M = 20_000.0
+LEAST_START_HEIGHT_M = 1.0
 AT_HOME_M = 5.0  # a take-off planned this near home is a climb over the pads
 
 _WAYPOINTS = {mavlink.MAV_CMD_NAV_WAYPOINT, mavlink.MAV_CMD_NAV_SPLINE_WAYPOINT}
@@ -70,7 +71,7 @@ def mission_stops(mission: MissionFile, frame: Frame, sea_level_known: bool, war
     """Follow the items as an autopilot would, from the frame's origin, which stands for home."""
     stops: list[Stop] = []
     speed_mps = mission.speed_mps
-    ignored: dict[str, dict[str, None]] = {}
+    remarks: defaultdict[str, list[str]] = defaultdict(list)
     item = None
     for item in _in_flying_order(mission.items, warnings):
         with place(item.name):
@@ -82,12 +83,12 @@ def mission_stops(mission: MissionFile, frame: Frame, sea_level_known: bool, war
                 stops.append(stop._replace(speed_mps=speed_mps))
             elif item.command not in _MARKERS:
                 _refuse_if_it_moves(item)
-                ignored.setdefault(f"{_command_name(item)} is ignored", {})[item.name] = None
+                remarks[f"{_command_name(item)} is ignored"].append(item.name)
             for remark in _simplifications(item):
-                ignored.setdefault(remark, {})[item.name] = None
+                remarks[remark].append(item.name)
     if item is None or not stops:
         raise InputError("holds a fence and no route" if mission.zones else "holds no waypoints")
-    warnings += [f"{_listed(list(names))}: {remark}" for remark, names in ignored.items()]
+    warnings += [f"{listed(names)}: {remark}" for remark, names in remarks.items()]
     if item.command not in _ENDINGS:
         warnings.append(f"the mission has no return or landing: the swarm lands below {stops[-1].name}")
     return stops
@@ -95,8 +96,9 @@ def mission_stops(mission: MissionFile, frame: Frame, sea_level_known: bool, war
 
 def _in_flying_order(items: list[Item], warnings: list[str]) -> Iterator[Item]:
     """Items with their jumps taken, up to the one that ends the flight."""
-    targets = {(mavlink.MAV_CMD_DO_JUMP, float(item.label)): index for index, item in enumerate(items)}
+    targets: dict[tuple[int, float | None], int] = {}
     for index, item in enumerate(items):
+        targets.setdefault((mavlink.MAV_CMD_DO_JUMP, item.label), index)
         if item.command == mavlink.MAV_CMD_JUMP_TAG:
             targets.setdefault((mavlink.MAV_CMD_DO_JUMP_TAG, item.params[0]), index)
     visits: Counter[int] = Counter()
@@ -121,7 +123,7 @@ def _in_flying_order(items: list[Item], warnings: list[str]) -> Iterator[Item]:
         else:
             index = target if repeats == -1 or visits[index] <= repeats else index + 1
     if unreached := [item.name for index, item in enumerate(items) if index not in visits]:
-        warnings.append(f"{_listed(unreached)}: never reached, so not flown")
+        warnings.append(f"{listed(unreached)}: never reached, so not flown")
 
 
 def _stop(item: Item, last: Stop | None, mission: MissionFile, frame: Frame, sea_level_known: bool) -> Stop:
@@ -130,14 +132,18 @@ def _stop(item: Item, last: Stop | None, mission: MissionFile, frame: Frame, sea
     north, east = (last.north, last.east) if last else (0.0, 0.0)
     if item.command == mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH:
         north = east = 0.0
+        if last and last.height_m < LEAST_START_HEIGHT_M:
+            raise InputError(f"the way home is level, and {last.name} is too low for it; add a higher waypoint")
     elif item.frame in _ABOVE_TERRAIN:
         raise InputError("its altitude is above terrain, of which there is no map; plan it relative to home")
     elif item.frame not in _ABOVE_SEA | _ABOVE_HOME:
         raise InputError(f"frame {item.frame} is not a global one; use 3 (above home) or 0 (above sea level)")
     elif not all(angle == 0 or math.isnan(angle) for angle in (latitude, longitude)):
         north, east = locate(frame, latitude, longitude)
-    if item.command == mavlink.MAV_CMD_NAV_TAKEOFF and math.hypot(north, east) < AT_HOME_M:
-        north = east = 0.0
+    if item.command == mavlink.MAV_CMD_NAV_TAKEOFF:
+        planned_home = locate(frame, *mission.home[:2]) if mission.home else (0.0, 0.0)
+        if math.dist((north, east), planned_home) < AT_HOME_M:
+            north = east = 0.0
 
     landing = item.command in (mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH, mavlink.MAV_CMD_NAV_LAND)
     if landing or math.isnan(altitude) or (altitude == 0 and mission.zero_is_current):
@@ -181,7 +187,3 @@ def _simplifications(item: Item) -> Iterator[str]:
 def _command_name(item: Item) -> str:
     known = mavlink.enums["MAV_CMD"].get(item.command)
     return known.name.removeprefix("MAV_CMD_") if known else f"command {item.command}"
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

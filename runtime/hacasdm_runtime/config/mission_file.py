@@ -30,7 +30,7 @@ class Item(NamedTuple):
     """One MAVLink mission item. A parameter that the file leaves open is NaN."""
 
     name: str  # its place in the file, for messages
-    label: int  # what a jump calls it
+    label: int | None  # what a jump calls it
     command: int
     frame: int
     params: tuple[float, ...]  # seven; the last three are latitude, longitude and altitude
@@ -74,7 +74,7 @@ class _SimpleItem(msgspec.Struct, rename="camel"):
     command: int
     frame: int
     params: Annotated[list[float | None], Meta(min_length=7, max_length=7)]
-    do_jump_id: int = -1
+    do_jump_id: int | None = None
     auto_continue: bool = True
 
 
@@ -130,6 +130,8 @@ def _read_plan(text: str) -> MissionFile:
         raise InputError(f"is not valid JSON: {error}") from None
     if document.get("fileType") != "Plan":
         raise InputError('is JSON, but not a QGroundControl plan: it lacks "fileType": "Plan"')
+    if misspelt := [key for key in document if "fence" in key.lower() and key != "geoFence"]:
+        raise InputError(f"has the key {misspelt[0]!r}, where a plan has 'geoFence'")
     plan = convert(document, _Plan)
     mission = MissionFile(
         speed_mps=plan.mission.hover_speed,
@@ -174,7 +176,7 @@ def _simple_item(entry: dict[str, Any], name: str) -> Item:
 def _read_wpl(text: str) -> MissionFile:
     header = WPL_HEADER.search(text)
     if not header:
-        raise InputError("is neither a QGroundControl plan nor a file that starts with 'QGC WPL 110'")
+        raise InputError("starts neither with '{', as a QGroundControl plan does, nor with 'QGC WPL 110'")
     if header[1] != "110":
         raise InputError(f"is QGC WPL {header[1]}, and only version 110 is read")
     header_line = text.count("\n", 0, header.end()) + 1
@@ -186,7 +188,7 @@ def _read_wpl(text: str) -> MissionFile:
                 rows.append(_wpl_row(cells, f"line {number}", due=len(rows)))
 
     mission = MissionFile()
-    if rows and rows[0].command == mavlink.MAV_CMD_NAV_WAYPOINT:
+    if rows and rows[0].command in (mavlink.MAV_CMD_NAV_WAYPOINT, 0):  # Mission Planner writes zeros for no home
         home = rows.pop(0)
         latitude, longitude, altitude = home.params[4:]
         mission.home = (latitude, longitude, altitude if home.frame == mavlink.MAV_FRAME_GLOBAL else math.nan)
@@ -211,7 +213,7 @@ def _wpl_row(line: str, name: str, due: int) -> Item:
     cells = line.replace(";", " ").split()
     cells = [cell.strip(",").replace(",", ".") for cell in cells] if len(cells) == 12 else line.split(",")
     if len(cells) != 12:
-        raise InputError("a row has 12 columns: index, current, frame, command, 4 parameters, position, continue")
+        raise InputError("is not 12 numbers: index, current, frame, command, 4 parameters, 3 of position, continue")
     try:
         index, _, frame, command, *params, continues = map(float, cells)
     except ValueError as error:

@@ -2,7 +2,7 @@
 
 import contextlib
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +25,12 @@ def place(name: object) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
 
 
+def listed(names: Iterable[str]) -> str:
+    """A few of the different places that a warning is about."""
+    different = list(dict.fromkeys(names))
+    return ", ".join(different[:4]) + (f" and {len(different) - 4} more" if len(different) > 4 else "")
+
+
 def read_text(path: Path, max_mib: int) -> str:
     """A UTF-8 file's text. Other bytes become U+FFFD, which is harmless in a comment and refused in a value."""
     try:
@@ -44,12 +50,13 @@ def read_text(path: Path, max_mib: int) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """A TOML file's tables, without its `version`, which is checked."""
+    text = read_text(path, MAX_TOML_MIB)
     try:
-        tables = tomllib.loads(read_text(path, MAX_TOML_MIB))
+        tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise error if isinstance(error, InputError) else InputError(f"is not valid TOML: {error}") from None
-    if (version := tables.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(f"has version {version!r}, and this release reads version {FORMAT_VERSION}")
+        raise InputError(f"is not valid TOML: {error}") from None
+    if (version := str(tables.pop("version", FORMAT_VERSION))) != str(FORMAT_VERSION):
+        raise InputError(f"has version {version}, and this release reads version {FORMAT_VERSION}")
     return tables
 
 

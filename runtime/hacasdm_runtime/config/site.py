@@ -73,7 +73,7 @@ class Site:
     def digest(self) -> bytes:
         """Covers origin, route and fence to a millimetre, the thresholds and the public keys."""
         frame, route, keys = self.frame, self.route, self.keys
-        speeds = [] if route.speeds_mps is None else route.speeds_mps
+        speeds = np.empty(0) if route.speeds_mps is None else route.speeds_mps
         measures = (route.waypoints, speeds, [route.below_m, route.above_m, frame.altitude_m], *self.fence)
         return _digest(
             [

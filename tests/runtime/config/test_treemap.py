@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hacasdm_runtime.config.findings import examine
+from hacasdm_runtime.config.passage import widest_passage
+from hacasdm_runtime.config.treemap import load_tree_map
+from hacasdm_runtime.errors import InputError
+
+
+def test_spruces_need_their_column_and_unit(samples):
+    path = samples / "forests/spruces.tab"
+    with pytest.raises(InputError, match="--diameter-column from: x, y, r"):
+        load_tree_map(path)
+    with pytest.raises(InputError, match="--diameter-unit"):
+        load_tree_map(path, "r")
+    trees, warnings = load_tree_map(path, "r", "m")
+    assert (len(trees), trees[0].tolist(), warnings) == (134, [1.4, 2.4, 0.105], ())
+    assert trees == pytest.approx(np.loadtxt(path, skiprows=1)[:, [1, 0, 2]] * [1, 1, 0.5])
+    assert "is its unit right" in load_tree_map(path, "r", "cm").warnings[0]
+
+
+def test_finnish_saplings_of_zero_diameter_stay_and_leave_no_way_through(samples):
+    found = examine(samples / "forests/finpines.txt", diameter_unit="cm")
+    assert len(found.trees) == 126
+    assert found.trees[3] == pytest.approx([1.452390, -4.469962, 0.025])
+    assert found.trees[-1] == pytest.approx([1.995128, -0.1395106, 0.005])
+    assert "zero" in found.warnings[0]
+    assert "no way through" in found.warnings[1]
+
+
+FORMS = {
+    "plain": "x,y,dbh_cm\n1201.5,-3.25,30\n1210,4,21.5\n",
+    "windows": "\ufeffX,Y,DBH (cm)\r\n\r\n1201.5,-3.25,30\r\n,,\r\n1210,4,21.5",
+    "german": "Fläche 7: x, y in Metern;;\nsep=;\nx;y;BHD [cm]\n1.201,5;−3,25;30\n1210;4;21,5\n".encode(),
+    "legacy code page": "Art;x;y;d in cm\nLärche;1201,5;-3,25;30\nFöhre;1210;4;21,5\n".encode("cp1252"),
+    "quoted commas": 'x,y,dbh.cm\n"1201,5","-3,25",30\n1210,4,"21,5"\n',
+    "thousands": 'x,y,dbh_cm\n"1,201.5",-3.25,30\n"1,210.0",4,21.5\n',
+    "other order": "tag\tdiameter_mm\tnorthing\t\teasting\n#1\t300\t-3.25\t\t1201.5\n#2\t215\t4\t\t1210\t\n",
+    "aligned": "A map with x and y\n  x (m)  y (m)   d (m)\n 1201.5 \t-3.25  0.3\n# a note\n 1210  4  2.15E-1\n",
+    "remark": "x y dbh_cm\n# y x swapped\n1201.5 -3.25 30\n1210 4 21.5\n",
+    "numpy": "# x y dbh_cm\n1201.5 -3.25 30\n1210 4 21.5\n",
+    "r": '"x" "y" "dbh_cm"\n"1" 1201.5 -3.25 30\n"2" 1210 4 21.5\n',
+    "one cell a line": '"x y dbh_cm"\n"1201.5 -3.25 30"\n"1210 4 21.5"\n',
+    "units row": "x,y,dbh\n(m),(cm),(cm)\n1201.5,-325,30\n1210,400,21.5\n",
+    "units in cells": "x,y,dbh_cm\n1201.5,-3.25,30 cm\n1210 m,4,21.5cm\n",
+    "notes": 'x,y,dbh_cm,note\n1201.5,-3.25,30,"forked,\nleans"\n1210,4,21.5,\n',
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_map_as_people_save_it(write, form):
+    assert load_tree_map(write(FORMS[form])).trees == pytest.approx(
+        np.array([(-3.25, 1201.5, 0.15), (4, 1210, 0.1075)])
+    )
+
+
+def test_a_tree_without_a_diameter_is_kept_as_the_thickest(write):
+    trees, warnings = load_tree_map(write("x,y,dbh_cm\n0,0,NA\n5,5,40\n9,9,20\n2,7,\n"))
+    assert trees[:, 2].tolist() == [0.2, 0.2, 0.1, 0.2]
+    assert "2 of the trees" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "message"),
+    [
+        ("1,2,30\n4,5,20", "cm", "no header"),
+        ("lat,lon,dbh\n47.1,8.2,30", "cm", "no header"),
+        ("x,y,dbh\n8.2001,47.1,30\n8.2002,47.1001,30", "cm", "not degrees"),
+        ("x,y,dbh", "cm", "no rows"),
+        ("x,y,dbh_cm\n1,2,30", "m", "in cm, and --diameter-unit says m"),
+        ("x,y,dbh\n1,2,3\n5,5,30", "m", "line 3: the diameter is over 12 m"),
+        ("x,y,dbh\n1,2,30\n5,5,-999", "cm", "line 3: the diameter is negative"),
+        ("x,y,dbh\n1,2,30\n\n,5,20", "cm", "line 4: the tree has no position"),
+        ("x,y,dbh\n1,2,30\n#N/A,5,20", "cm", "line 3: x is '#N/A'"),
+        ("x,y,dbh\n1,2,30\n5,5,8 in", "cm", "line 3: dbh is '8 in'"),
+        ("x,y,dbh\n1,5,2,5,30", "cm", "line 2: has 5 columns"),
+        ("x y dbh height\n1 2 30 9\n4 5 9", "cm", "line 3: has 3 columns"),
+        ("x;y;dbh\n1,234;2;30\n7;5;20", "cm", "line 2: the ',' in '1,234'"),
+        ("x;y;dbh\n1.234;2,5;30\n7;5;20", "cm", "line 2: the '.' in '1.234'"),
+        ('x,y,dbh,note\n1,2,30,"lean\n4,5,20,\n7,8,20,', "cm", "line 2: a quotation mark"),
+        ("x,y,dbh\n1,2,30\nx,y,dbh\n5,5,20", "cm", "line 3: y is 'y'"),
+        ("x,y,dbh,diam\n1,2,30,20", "cm", "several columns"),
+        ("x,gx,y,dbh\n1,21,2,30", "cm", "both 'x' and 'gx'"),
+        ("x,y,dbh\n500001,5200000,30\n0,0,30\n500009,5200000,30", "cm", "line 3: .*over 20 km"),
+    ],
+)
+def test_a_doubtful_map_is_refused_with_its_place(write, text, unit, message):
+    with pytest.raises(InputError, match=f"file.txt: .*{message}"):
+        load_tree_map(write(text), diameter_unit=unit)
+
+
+@given(st.text('0123456789.,;\t "#-ecm\n', max_size=40), st.sampled_from(",;\t "))
+def test_any_rows_give_finite_trees_or_a_refusal(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.mktemp("trees") / "any.csv"
+    path.write_text("x y dbh_cm\n1 2 30\n9 9 20\n".replace(" ", separator) + rows)
+    try:
+        trees = examine(path).trees
+    except InputError as error:
+        assert str(error).startswith(str(path))
+    else:
+        assert np.isfinite(trees).all()
+        assert trees[:2].tolist() == [[2, 1, 0.15], [9, 9, 0.1]]
+
+
+def test_fifty_thousand_trees(tmp_path):
+    stems = np.random.default_rng(0).uniform([0, 0, 5], [1000, 500, 60], (50_000, 3)).round(2)
+    np.savetxt(tmp_path / "plot.csv", stems, "%.2f", ",", header="gx,gy,dbh_cm", comments="")
+    assert np.allclose(load_tree_map(tmp_path / "plot.csv").trees, stems[:, [1, 0, 2]] * [1, 1, 0.005])
+
+
+def test_the_passage_is_the_widest_gap_of_the_tightest_row():
+    rows = {0: [0, 5, 10], 20: [0, 2, 5, 7, 9, 10], 40: [0, 6, 10]}
+    trees = np.array([(north, east, 0.25) for north, easts in rows.items() for east in easts], dtype=float)
+    assert widest_passage(trees) == pytest.approx(2.5)
+    assert widest_passage(trees[:, [1, 0, 2]]) == pytest.approx(2.5)
