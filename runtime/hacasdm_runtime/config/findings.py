@@ -18,7 +18,7 @@ from hacasdm_runtime.config.mission import count_waypoints, mission_stops
 from hacasdm_runtime.config.mission_file import WPL_HEADER, MissionFile, read_mission_file
 from hacasdm_runtime.config.passage import widest_passage
 from hacasdm_runtime.config.reading import place, read_text, read_toml
-from hacasdm_runtime.config.site import Site
+from hacasdm_runtime.config.site import Safety, Site
 from hacasdm_runtime.config.site_file import SITE_FILE, checked_frame, read_site
 from hacasdm_runtime.config.treemap import MAX_TREE_MAP_MIB, load_tree_map
 from hacasdm_runtime.errors import InputError
@@ -145,6 +145,12 @@ def _tree_map(path: Path, fleet: Fleet, diameter_column: str | None, diameter_un
         found.warnings.append(
             f"expect no way through for a swarm: the best passage along the map narrows to {passage_m:.2f} m, "
             f"which leaves the largest drone {spare_m:.2f} m on each side"
+        )
+    assumed_m, diameters = Safety().thinnest_obstacle_m, 2 * trees[:, 2]
+    if diameters.min() < assumed_m:
+        found.warnings.append(
+            f"{(diameters < assumed_m).sum()} of the trees are thinner than {assumed_m:g} m, so cameras see them late; "
+            f"a site here needs thinnest_obstacle_m = {diameters.min():g}"
         )
     return found
 

@@ -75,7 +75,7 @@ def save_site_keys(keys: SiteKeys, site_dir: Path) -> None:
 def save_private_keys(keys: PrivateKeys, keys_dir: Path) -> None:
     """Write the private keys as PKCS #8 PEM, for their owner's eyes only."""
     keys_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, key in zip(PRIVATE_KEY_FILES, keys, strict=True):
+    for name, key in zip(PRIVATE_KEY_FILES, keys._asdict().values(), strict=True):
         pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         write_atomic(keys_dir / name, pem, mode=0o600)
 
