@@ -3,6 +3,11 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from hacasdm_runtime.config.fleet import PAPER_CLASSES
+from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
+from hacasdm_runtime.model.bundle import make_bundle
+from hacasdm_runtime.model.session import open_session
+
 
 def graph(nodes, inputs, outputs, constants=None, opset=18):
     """`nodes` are (operator, input names, output names[, attributes]); `inputs` and `outputs` map names to sizes."""
@@ -53,3 +58,17 @@ def policy_graph(observation=112, seed=0):
     ]
     outputs = {"action": 4, "target": 8, "skill_logits": 6}
     return graph(nodes, {"observation": observation, "skill": 6}, outputs, constants)
+
+
+def random_bundle(order=("high_res", "low_res"), error=0.0):
+    """Untrained policies, whose test vectors are off by `error`."""
+    policies, vectors = {}, {}
+    for name in order:
+        policies[name] = policy_graph(OBSERVATION_SIZE, seed=len(name))
+        observation = np.random.default_rng(0).normal(size=(6, OBSERVATION_SIZE)).astype(np.float32)
+        inputs = {"observation": observation, "skill": np.eye(6, dtype=np.float32)}
+        action, target, logits = open_session(policies[name]).run(None, inputs)
+        vectors[name] = inputs | {"action": action + error, "target": target, "skill_logits": logits}
+    return make_bundle(
+        policies, b"allocator", {name: PAPER_CLASSES[name] for name in order}, vectors, "train", 7, b"critic"
+    )

@@ -4,9 +4,8 @@ import json
 import zipfile
 
 import msgspec
-import numpy as np
 import pytest
-from graphs import policy_graph
+from graphs import random_bundle
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,26 +13,14 @@ from hacasdm_runtime.config.fleet import Drone, Fleet, paper_fleet
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.archive import MAX_BYTES, pack, unpack
-from hacasdm_runtime.model.bundle import bundle_from_bytes, bundle_to_bytes, load_bundle, make_bundle, save_bundle
-from hacasdm_runtime.model.session import open_session
+from hacasdm_runtime.model.bundle import bundle_from_bytes, bundle_to_bytes, load_bundle, save_bundle
 
 CLASSES = paper_fleet().classes
 
 
-def build(order=("high_res", "low_res"), error=0.0):
-    policies, vectors = {}, {}
-    for name in order:
-        policies[name] = policy_graph(OBSERVATION_SIZE, seed=len(name))
-        observation = np.random.default_rng(0).normal(size=(6, OBSERVATION_SIZE)).astype(np.float32)
-        inputs = {"observation": observation, "skill": np.eye(6, dtype=np.float32)}
-        action, target, logits = open_session(policies[name]).run(None, inputs)
-        vectors[name] = inputs | {"action": action + error, "target": target, "skill_logits": logits}
-    return make_bundle(policies, b"allocator", {name: CLASSES[name] for name in order}, vectors, "train", 7, b"critic")
-
-
 @pytest.fixture(scope="module")
 def bundle():
-    return build()
+    return random_bundle()
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +44,7 @@ def test_saved_and_loaded(bundle, tmp_path):
 
 
 def test_the_same_model_gives_the_same_bytes(content):
-    assert bundle_to_bytes(build(order=("low_res", "high_res"))) == content
+    assert bundle_to_bytes(random_bundle(order=("low_res", "high_res"))) == content
     assert {entry.date_time for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()} == {(1980, 1, 1, 0, 0, 0)}
 
 
@@ -67,7 +54,7 @@ def test_a_policy_must_reproduce_its_test_vectors(bundle, backend):
         bundle.vectors["low_res"]["action"][-1], abs=1e-5
     )
     with pytest.raises(InputError, match=f"'low_res' on {backend}: action is 0.0001 away"):
-        build(error=1e-4).policy("low_res", backend)
+        random_bundle(error=1e-4).policy("low_res", backend)
 
 
 @given(st.floats(0, 1, exclude_max=True))

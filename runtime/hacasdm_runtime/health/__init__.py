@@ -1,0 +1,1 @@
+"""How fast this computer decides, and whether it is fit to fly."""
