@@ -88,7 +88,7 @@ class Airspace:
         shrunk = self._area.buffer(-self._clearance_m - _SLACK_M, join_style="mitre", mitre_limit=1.1)
         found = [np.empty((0, 6))]
         for ring in shapely.get_rings(shapely.get_parts(shrunk.normalize())):  # the airspace is on their right
-            corners = shapely.get_coordinates(ring)[:-1]
+            corners = shapely.get_coordinates(ring)[:-1].round(3)  # so that every computer breaks a tie the same way
             arriving, leaving = corners - np.roll(corners, 1, axis=0), np.roll(corners, -1, axis=0) - corners
             found.append(np.hstack([corners, arriving, leaving])[_cross(arriving, leaving) > 0])
         return tuple(np.hsplit(np.vstack(found), 3))

@@ -105,4 +105,4 @@ def test_a_detour_is_as_short_as_an_exhaustive_search_finds(zones):
         lengths = np.minimum(lengths, lengths[:, [middle]] + lengths[[middle]])
     assume(np.isfinite(lengths[0, 1]))
     turns = Airspace([FIELD, *zones], 2.0).detour((0, 0), (100, 0))
-    assert shapely.LineString([(0, 0), *turns, (100, 0)]).length <= lengths[0, 1] + 1e-6
+    assert shapely.LineString([(0, 0), *turns, (100, 0)]).length <= lengths[0, 1] + 0.01
