@@ -10,11 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 Typing = tuple[Any, Callable[..., Any]]  # an intrinsic's signature, and the function that emits its code
+
+intrinsic: Any = extending.intrinsic  # its declared type keeps a first parameter that callers do not pass
 
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 

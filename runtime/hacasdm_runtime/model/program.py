@@ -16,6 +16,7 @@ DENSE, DENSE_RELU, CONSTANT, COPY, SPREAD, TANH, ADD, SUBTRACT, MULTIPLY, DIVIDE
 
 LANES = 16  # one cache line
 WIDE = 64  # the most running sums that stay in registers on AVX2 and NEON alike
+HALF = WIDE // 2
 
 
 def padded(size: int) -> int:
@@ -29,7 +30,7 @@ def pack_dense(matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
     rows = np.pad(rows, ((0, 0), (0, padded(len(bias)) - len(bias))))
     tiles = []
     while rows.size:
-        width = next(width for width in (WIDE, 2 * LANES, LANES) if width <= rows.shape[1])
+        width = next(width for width in (WIDE, HALF, LANES) if width <= rows.shape[1])
         tiles.append(rows[:, :width].ravel())
         rows = rows[:, width:]
     return np.concatenate(tiles)
@@ -83,8 +84,8 @@ def _combine(operation: int, left: Any, right: Any) -> Any:
 def run_program(program: np.ndarray, weights: np.ndarray, memory: np.ndarray) -> None:
     """Compute a graph's outputs in `memory` from its inputs there. Only the inputs carry over between runs."""
     for row in range(len(program)):
-        operation, out, source = program[row, 0], np.intp(program[row, 1]), np.intp(program[row, 2])
-        other, size, inputs = np.intp(program[row, 3]), np.intp(program[row, 4]), np.intp(program[row, 5])
+        operation, out, source = program[row, 0], program[row, 1], program[row, 2]
+        other, size, inputs = program[row, 3], program[row, 4], program[row, 5]
         if operation <= DENSE_RELU:
             rectify, done = operation == DENSE_RELU, 0
             while done < size:
@@ -93,10 +94,10 @@ def run_program(program: np.ndarray, weights: np.ndarray, memory: np.ndarray) ->
                     wide = _weighted_sum(load(weights, tile, WIDE), WIDE, weights, tile, memory, source, inputs)
                     _finish(wide, rectify, memory, out + done)
                     done += WIDE
-                elif size - done > LANES:
-                    half = _weighted_sum(load(weights, tile, 32), 32, weights, tile, memory, source, inputs)
+                elif size - done >= HALF:
+                    half = _weighted_sum(load(weights, tile, HALF), HALF, weights, tile, memory, source, inputs)
                     _finish(half, rectify, memory, out + done)
-                    done += 32
+                    done += HALF
                 else:
                     narrow = _weighted_sum(load(weights, tile, LANES), LANES, weights, tile, memory, source, inputs)
                     _finish(narrow, rectify, memory, out + done)
