@@ -76,7 +76,10 @@ def _dispatch(name: str, arguments: list[str]) -> int:
 
 def _summary(entry: metadata.EntryPoint) -> str:
     """The first line of a command's docstring (its module's, for a group), read without importing it."""
-    spec = importlib.util.find_spec(entry.module)
+    try:
+        spec = importlib.util.find_spec(entry.module)
+    except ModuleNotFoundError:  # its whole package is gone
+        spec = None
     if spec is None or spec.origin is None:
         return "(missing: reinstall hacasdm)"
     module = ast.parse(Path(spec.origin).read_bytes())

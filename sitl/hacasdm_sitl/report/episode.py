@@ -28,7 +28,7 @@ def describe_episode(number: int, flight: Flight, score: Score) -> dict[str, Any
     gaps, _ = clearance(flight, CLEARANCE_SHOWN_M)
     route = flight.course.route
     return {
-        "number": number,
+        "number": str(number),  # a seed may be too large for JavaScript
         "success": score.success,
         "outcome": _outcome(flight, score),
         "frameSeconds": stride * flight.dt_s,

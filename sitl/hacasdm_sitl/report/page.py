@@ -19,14 +19,21 @@ MAX_EPISODES = 8
 _HEADLINES = ("team_success", "success_time_s", "formation_error_m", "min_clearance_m", "shield_rate")
 
 
-def write_report(path: Path, flights: Sequence[Flight], summary: dict[str, Any], facts: dict[str, str]) -> None:
+def write_report(
+    path: Path,
+    flights: Sequence[Flight],
+    summary: dict[str, Any],
+    facts: dict[str, str],
+    seeds: Sequence[int] | None = None,
+) -> None:
     """Write one HTML file with `summary`, the `facts` of the run, and replays of up to `MAX_EPISODES` flights.
 
-    Failures come first. Episodes are numbered from 1, in the order of `flights`.
+    Failures come first. Each is named by its entry in `seeds`, or else by its place in `flights`, counted from 1.
     """
     scores = [score(flight) for flight in flights]
     shown = sorted(range(len(flights)), key=lambda index: scores[index].success)[:MAX_EPISODES]
-    episodes = [describe_episode(index + 1, flights[index], scores[index]) for index in shown]
+    numbers = range(1, len(flights) + 1) if seeds is None else seeds
+    episodes = [describe_episode(numbers[index], flights[index], scores[index]) for index in shown]
     figures = describe(summary)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "assets"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -39,6 +46,7 @@ def write_report(path: Path, flights: Sequence[Flight], summary: dict[str, Any],
         headlines=[figures[key] for key in _HEADLINES],
         figures=figures,
         episodes=msgspec.json.decode(to_json(episodes)),  # to plain values, with null for NaN
+        numbered_by="Episode" if seeds is None else "Seed",
         flown=summary["episodes"],
     )
     write_atomic(path, page)

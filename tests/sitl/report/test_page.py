@@ -33,9 +33,9 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def report(tmp_path):
-    def write(flights, facts=None):
+    def write(flights, facts=None, seeds=None):
         path = tmp_path / "out" / "report.html"
-        write_report(path, flights, summarise([score(flight) for flight in flights]), facts or {})
+        write_report(path, flights, summarise([score(flight) for flight in flights]), facts or {}, seeds)
         return path
 
     return write
@@ -50,7 +50,7 @@ def named_flight():
 def test_failures_come_first_and_the_metrics_cover_every_episode(report):
     flights = [perfect_flight() for _ in range(9)] + [perfect_flight([(30.1, 2, 0.3)])]
     page = Page(report(flights, {"Autopilot": "emulated PX4"}).read_text())
-    assert [episode["number"] for episode in page.episodes] == [10, 1, 2, 3, 4, 5, 6, 7]
+    assert [int(episode["number"]) for episode in page.episodes] == [10, 1, 2, 3, 4, 5, 6, 7]
     failed = page.episodes[0]
     assert failed["outcome"] == "Drone 5 hit a tree."
     assert failed["contacts"] == [pytest.approx({"time": 10.3, "north": 30.1, "east": 2})]
@@ -80,11 +80,12 @@ def test_a_long_flight_in_a_large_wood_stays_small_and_keeps_its_worst_moment(re
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
 def test_the_replay_runs_in_a_browser(report, tmp_path):
-    address = report([named_flight(), perfect_flight(), named_flight()]).as_uri() + "#episode=3&t=12.5&zoom=0.5"
+    flights = [perfect_flight([(30, 2, 0.3)]), perfect_flight(), named_flight()]
+    address = report(flights, seeds=[4, 2**60, 2**60 + 1]).as_uri() + f"#episode={2**60 + 1}&t=12.5&zoom=0.5"
     flags = ["headless", "disable-gpu", "disable-background-networking", "disable-component-update", "disable-sync"]
     flags += ["host-resolver-rules=MAP * ~NOTFOUND", "no-first-run", "enable-logging=stderr", "dump-dom"]
     flags += [f"user-data-dir={tmp_path / 'profile'}", *["no-sandbox"] * (os.geteuid() == 0)]
     command = ["chromium", *(f"--{flag}" for flag in flags), address]
     browser = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     assert "Uncaught" not in browser.stderr
-    assert {"Episode 3: Drone 9 hit a tree.", "12.5 s", f"7 {MARKUP} (fault)"} <= set(Page(browser.stdout).texts)
+    assert {"Drone 9 hit a tree.", "12.5 s", f"7 {MARKUP} (fault)"} <= set(Page(browser.stdout).texts)

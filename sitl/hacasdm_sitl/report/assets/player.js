@@ -63,7 +63,7 @@ function choose(index) {
   episode = episodes[index];
   colourDrones(episode.drones);
   tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === index));
-  byId("outcome").textContent = `Episode ${episode.number}: ${episode.outcome}`;
+  byId("outcome").textContent = episode.outcome;
   byId("time").max = duration(episode);
   const name = drone => `${drone.id} ${drone.kind}${drone.faulted ? " (fault)" : ""}`;
   fillLegend(byId("drones"), episode.drones.map(drone => [drone.colour, name(drone)]));
@@ -76,7 +76,7 @@ function choose(index) {
 function openAddress() {
   const wanted = new URLSearchParams(location.hash.slice(1));
   byId("zoom").value = +wanted.get("zoom") || 0;
-  choose(Math.max(0, episodes.findIndex(({ number }) => number === +wanted.get("episode"))));
+  choose(Math.max(0, episodes.findIndex(({ number }) => number === wanted.get("episode"))));
   if (wanted.has("t")) seek(+wanted.get("t") || 0);
 }
 
