@@ -6,6 +6,8 @@ import io
 import itertools
 import math
 import random
+import socket
+import time
 
 import numpy as np
 from graphs import graph
@@ -60,6 +62,21 @@ def straight_site(drones=1, length_m=30.0, heading=0.0, height_m=3.0, fleet=None
     return make_site(fleet, route, fence, KEYS, **changes)
 
 
+def free_port(kind=socket.SOCK_DGRAM):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(attempt, limit_s=60.0):
+    """Repeat `attempt` in real time until it gives something."""
+    end_s = time.monotonic() + limit_s
+    while not (result := attempt()):
+        assert time.monotonic() < end_s, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
 def parse(data):
     """Messages as pymavlink reads them."""
     return pymavlink.MAVLink(None).parse_buffer(bytes(data)) or []
@@ -85,7 +102,7 @@ class Aircraft:
         self.port = self.pilot.open_port()
         self.camera = lambda ranges: ranges  # None stops it
         self._encoder, self._ranges = Encoder(self.pilot.system_id, 196), np.zeros(72, np.float32)
-        self._seen = []
+        self._seen, self._steps, self.camera_epoch_s = [], 0, 0.0
 
     def step(self, dt):
         """Move, and return what the autopilot and the camera send."""
@@ -101,11 +118,14 @@ class Aircraft:
         return b"".join(self.port.take()), self._scan(dt)
 
     def _scan(self, dt):
-        lens = self.vehicle.camera
+        lens, self._steps = self.vehicle.camera, self._steps + 1
+        if self._steps % round(TICK_S / dt):
+            return b""
         view, thinnest = math.radians(lens.view_deg), math.radians(lens.thinnest_deg)
         cast_scan(self.trees, *self.position[:2], self.craft["yaw"], view, lens.range_m, thinnest, self._ranges)
-        self._seen.append(self.camera and scan_message(self.camera(self._ranges), lens, self.pilot.uptime_s))
-        message = self._seen.pop(0) if len(self._seen) > round(lens.latency_s / dt) else None
+        time_s = self.camera_epoch_s + self.pilot.uptime_s
+        self._seen.append(self.camera and scan_message(self.camera(self._ranges), lens, time_s))
+        message = self._seen.pop(0) if len(self._seen) > round(lens.latency_s / TICK_S) else None
         return self._encoder.encode(message) if message else b""
 
 

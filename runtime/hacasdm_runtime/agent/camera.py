@@ -28,6 +28,7 @@ class Scanner:
         self._camera = camera
         self._clock = RemoteClock()
         self._waiting: deque[tuple[float, Message]] = deque(maxlen=2)
+        quantise(np.zeros(SECTORS, np.float32), camera.range_m)  # so that it is compiled before the first tick
 
     def read(self, message: Message, now_s: float) -> None:
         """Take in a message. One that repeats or precedes the last is dropped."""

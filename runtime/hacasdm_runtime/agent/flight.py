@@ -21,7 +21,6 @@ STEERED = (Phase.GATHERING, Phase.FLYING, Phase.HOLDING, Phase.ARRIVED)
 BLOCKED_S = 20.0
 BLIND_S = 5.0
 STRAGGLERS_S = 15.0  # the wait, at either end of the route, for a drone that is not on its way
-TEAM_WAITS_S = 2.0  # for a drone in trouble
 
 _JUMP_HOLD_S = 2.0
 _LOW_BATTERY_S = 2.0  # a reading must last: charge worked out from voltage sags under load
@@ -116,7 +115,7 @@ class Flight:
             self._fly(now_s, fix)
         elif self.phase == Phase.LANDING:
             self._hand_over(now_s, fix)
-        self.member = Phase.ARMING <= self.phase <= Phase.ARRIVED and now_s - self._troubled_s < TEAM_WAITS_S
+        self.member = Phase.ARMING <= self.phase <= Phase.ARRIVED and self._troubled_s == inf
 
     def shadow(self, now_s: float, fix: Fix | None) -> None:
         """Instead of `tick`: decide as if flying, for as long as someone else keeps the vehicle in the air."""
@@ -250,12 +249,12 @@ class Flight:
     def _hand_over(self, now_s: float, fix: Fix | None) -> None:
         """Brake, still clear of obstacles and peers, and then ask for the mode that takes over."""
         if self._stopped_s == inf:
-            self._decide(now_s, fix, hold=True)
             if (fix and hypot(*fix.velocity) < _STOPPED_MPS) or now_s - self._since_s > _BRAKING_S:
                 self._stopped_s = now_s
-        elif self._telemetry.mode == self._handover.number:
-            if self._handover == self._firmware.steered and len(self._modes) == 1:
                 self._autopilot.steer(now_s)
+            else:
+                self._decide(now_s, fix, hold=True)
+        elif self._telemetry.mode == self._handover.number:
             self._modes = {self._handover.number}
         else:
             self._autopilot.steer(now_s)

@@ -35,6 +35,7 @@ class Team:
 
     def hear(self, index: int, state: State, sent_s: float, now_s: float) -> None:
         """Take in a peer's state."""
+        last, last_sent_s = self.states.get(index), self._sent_s[index]
         self.states[index], self._sent_s[index], self._received_s[index] = state, sent_s, now_s
         if state.hears >> self._index & 1:
             self._acknowledged_s = now_s
@@ -44,6 +45,8 @@ class Team:
             self._decider.set_peer(index, sent_s, state.position, state.velocity, state.member)
             if state.scan is not None:
                 self._decider.add_scan(index, state.scan)
+        elif last and last.position and last.airborne:  # it has just lost its position, and is braking
+            self._decider.set_peer(index, last_sent_s, last.position, last.velocity, False)
 
     def heard(self, now_s: float) -> int:
         """A bit for each peer heard just now."""
@@ -83,16 +86,18 @@ class Team:
 def close_ranks(slots: NDArray[np.float64], members: frozenset[int]) -> NDArray[np.float64]:
     """Every drone's slot when only `members` fly.
 
-    The slots that matter most, foremost and then innermost, are kept filled. A gap is filled by the nearest member
-    from a lesser slot, whose own slot is then a gap. Every drone gets the same answer from the same members.
+    From the front and the middle outward, each gap is filled by the nearest member that is behind it, or beside it and
+    farther out. So nobody crosses the formation, and every drone gets the same answer from the same members.
     """
-    order = sorted(range(len(slots)), key=lambda k: (-round(slots[k, 0], 2), round(abs(slots[k, 1]), 2), k))
-    holders = {place: place for place in members}
+    along, across = slots.round(2).T
+    order = np.lexsort((abs(across), -along)).tolist()
+    holders = {place: place for place in members}  # by slot
     closed = slots.copy()
-    for rank, gap in enumerate(order[: len(members)]):
-        if gap not in holders:
-            lesser = [place for place in order[rank + 1 :] if place in holders]
-            nearest = lesser[int(np.argmin(np.linalg.norm(slots[lesser] - slots[gap], axis=1).round(3)))]
+    for gap in (place for place in order if place not in holders):
+        outside = (along == along[gap]) & (abs(across) > abs(across[gap])) & (across * across[gap] >= 0)
+        may_move = outside | (along < along[gap])
+        if movers := [place for place in reversed(order) if place in holders and may_move[place]]:
+            nearest = movers[np.linalg.norm(slots[movers] - slots[gap], axis=1).round(2).argmin()]
             holders[gap] = holders.pop(nearest)
             closed[holders[gap]] = slots[gap]
     return closed

@@ -189,7 +189,7 @@ class Telemetry:
 
     def _read_parameter(self, message: Message, now_s: float) -> None:
         name, value = text_of(message.param_id), message.param_value
+        if self.firmware is PX4 and message.param_type == mav.MAV_PARAM_TYPE_INT32:  # its bytes, not its value
+            (value,) = struct.unpack("<i", struct.pack("<f", value))
         if self.firmware and isfinite(value) and any(name in setting.units for setting in self.firmware.settings):
-            if self.firmware is PX4 and message.param_type == mav.MAV_PARAM_TYPE_INT32:  # its bytes, not its value
-                (value,) = struct.unpack("<i", struct.pack("<f", value))
             self.parameters[name] = value

@@ -1,0 +1,132 @@
+"""Logs: real ones, a drone's own, and the folder that bounds them."""
+
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pymavlink import mavutil
+from rig import KEYS, Rig, constant_bundle, straight_site
+
+from hacasdm_runtime import cli
+from hacasdm_runtime.agent import recording
+from hacasdm_runtime.agent.logs import LogFolder
+from hacasdm_runtime.agent.replay import replay_log
+from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.link.orders import Order
+from hacasdm_runtime.link.tlog import TlogReader
+from hacasdm_runtime.model.bundle import save_bundle
+
+
+def read_with_pymavlink(path, name):
+    log = mavutil.mavlink_connection(str(path), robust_parsing=True)
+    found = list(iter(lambda: log.recv_match(type=name), None))
+    log.close()
+    return found
+
+
+@pytest.mark.parametrize(("name", "reboots", "setpoints"), [("2015", 1, 0), ("guided", 0, 370)])
+def test_real_logs(samples, capsys, name, reboots, setpoints):
+    path = samples / "flights" / f"arducopter-{name}.tlog"
+    assert cli.main(["replay", str(path), "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    positions = sum(bool(message.lat) for message in read_with_pymavlink(path, "GLOBAL_POSITION_INT"))
+    assert result["positions"] == pytest.approx(positions, abs=name == "2015" and 30)  # damage costs pymavlink more
+    assert (result["reboots"], result["setpoints"], result["damaged"] > 0) == (reboots, setpoints, name == "2015")
+    texts = [event["text"] for event in result["events"]]
+    if name == "guided":
+        modes = ["mode STABILIZE", "mode GUIDED", "mode BRAKE", "mode LAND"]
+        assert ([text for text in texts if text.startswith("mode")], result["jumps"]) == (modes, 0)
+    else:
+        assert "autopilot: Arm: Throttle too high" in texts
+
+
+@pytest.fixture(scope="module")
+def flown(tmp_path_factory):
+    """Two drones' logs of a flight with a lossy radio, a hold, a jump and a stop; and the bundle."""
+    folder = tmp_path_factory.mktemp("flown")
+    rig = Rig(straight_site(2, length_m=60), "mixed", start_s=1234.56789)
+    rig.loss, rig.delay_s, rig.jitter_s = 0.2, 0.1, 0.1
+    rig.cruise().order(Order.HOLD)
+    rig.order(Order.RESUME)
+    rig.drones[0].pilot.jump((0, 3, 0))
+    rig.run(3)
+    rig.drones[1].agent.stop(rig.now)
+    rig.run(3)
+    save_bundle(rig.bundle, folder / "bundle.zip")
+    for drone in rig.drones:
+        (folder / f"{drone.id}.tlog").write_bytes(drone.log.getvalue())
+    return folder, rig
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_drones_own_log_reproduces_its_setpoints_exactly(flown, index):
+    folder, rig = flown
+    path, sent = folder / f"{index + 1}.tlog", len(rig.drones[index].messages("SET_POSITION_TARGET_LOCAL_NED"))
+    result = replay_log(path, folder / "bundle.zip")
+    assert (result.setpoints, result.reproduced, result.largest_difference) == (sent, sent, 0.0)
+    assert (sent > 50, result.same_bundle, result.jumps) == (True, True, 1 - index)
+    assert "agent: holding: ordered to hold" in [event.text for event in result.events]
+    assert len(read_with_pymavlink(path, "SET_POSITION_TARGET_LOCAL_NED")) == sent
+    assert KEYS.secret not in path.read_bytes()
+
+
+def test_another_bundle_does_not_reproduce_them(flown, tmp_path, capsys):
+    save_bundle(constant_bundle((0.0, 0.2, 0.0, 0.0)), tmp_path / "other.zip")
+    assert cli.main(["replay", str(flown[0] / "1.tlog"), "--bundle", str(tmp_path / "other.zip")]) == 1
+    assert "Another bundle flew this log" in capsys.readouterr().out
+
+
+def test_a_log_cut_by_a_power_loss_replays_as_far_as_it_goes(flown, tmp_path):
+    content = (flown[0] / "1.tlog").read_bytes()
+    (tmp_path / "cut.tlog").write_bytes(content[: len(content) - 3001] + bytes(500))
+    result = replay_log(tmp_path / "cut.tlog", flown[0] / "bundle.zip")
+    assert (result.damaged, result.reproduced) == (1, result.setpoints)
+
+
+@given(st.integers(0, 5000), st.binary(max_size=40), st.integers(0, 40))
+def test_damage_costs_only_the_records_that_it_touches(flown, place, junk, lost):
+    content = (flown[0] / "1.tlog").read_bytes()[:6000]
+    whole = [record.frame for record in TlogReader(content)]
+    left = [record.frame for record in TlogReader(content[:place] + junk + content[place + lost :])]
+    assert len(whole) - 3 <= len(left) <= len(whole)
+    assert set(left) <= set(whole)
+
+
+@pytest.mark.parametrize("content", [b"", b"time,north\n1,2\n", bytes(1000)])
+def test_what_is_no_log_is_refused(tmp_path, content):
+    (tmp_path / "x.tlog").write_bytes(content)
+    with pytest.raises(InputError, match=r"x\.tlog.*not a telemetry log"):
+        replay_log(tmp_path / "x.tlog")
+
+
+def test_a_newer_format_is_refused(flown, monkeypatch):
+    monkeypatch.setattr(recording, "VERSION", 0)
+    with pytest.raises(InputError, match="format is version 1"):
+        replay_log(flown[0] / "1.tlog")
+
+
+def test_the_log_folder_stays_within_its_limit_and_touches_nothing_else(tmp_path):
+    (tmp_path / "drone12-00001.tlog").write_bytes(bytes(9000))
+    for run in range(12):
+        folder = LogFolder(tmp_path, 1, limit_bytes=6400)
+        for _ in range(20):
+            folder.write(bytes([run]) * 110)
+        folder.close()
+        logs = sorted(tmp_path.glob("drone1-*"))
+        assert 2200 <= sum(path.stat().st_size for path in logs) <= 6400
+        assert logs[-1].read_bytes()[-1] == run
+    assert (tmp_path / "drone12-00001.tlog").stat().st_size == 9000
+
+
+def test_a_full_disk_costs_the_log_and_not_the_flight(tmp_path, caplog, monkeypatch):
+    def full(*_):
+        raise OSError(28, os.strerror(28))
+
+    folder = LogFolder(tmp_path, 1, limit_bytes=6400)
+    monkeypatch.setattr(type(folder.path), "open", full)
+    for _ in range(200):
+        folder.write(bytes(200))
+    folder.close()
+    assert caplog.text.count("No space left") == 1

@@ -1,0 +1,126 @@
+"""Preflight names each fault, and orders get through a bad radio."""
+
+from dataclasses import replace
+
+import pytest
+from msgspec import structs
+from rig import KEYS, Drone, Rig, constant_bundle, straight_site
+
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.frame import Frame
+from hacasdm_runtime.config.keys import generate_keys
+from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.link.orders import Order
+from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.operator.console import Operator
+
+
+def findings(rig, blocking):
+    rig.run(5)
+    return [(finding.drone_id, finding.text) for finding in rig.findings() if finding.blocking == blocking]
+
+
+@pytest.mark.parametrize("kind", ["ardupilot", "px4"])
+def test_a_sound_swarm_has_no_findings(kind):
+    rig = Rig(straight_site(5), kind)
+    assert findings(rig, True) == rig.findings() == []
+
+
+def with_site(**changes):
+    return lambda drone: drone.restart(site=replace(drone.rig.site, **changes))
+
+
+def renumber(drone):
+    drone.port._encoder.system = 9
+
+
+HEAVIER = {name: structs.replace(vehicle, mass_kg=1.0) for name, vehicle in paper_fleet(3).classes.items()}
+FAULTS = {
+    "battery at 40%, below 50%": lambda drone: setattr(drone.pilot, "charge", 0.4),
+    "good to 1.20 m": lambda drone: setattr(drone.pilot.estimator, "accuracy_m", 1.2),
+    "no scan from the camera": lambda drone: setattr(drone, "camera", None),
+    "no heartbeat from the autopilot": lambda drone: setattr(drone, "to_agent", lambda _: b""),
+    "the estimator has no position": lambda drone: setattr(drone.pilot.estimator, "unaided_s", 9.0),
+    "12 m from its start slot": lambda drone: drone.pilot.jump((12, 0, 0)),
+    "stands at 590.0 m above sea level": lambda drone: drone.pilot.jump((0, 0, -6)),
+    "starts less than 0.5 m above": lambda drone: drone.pilot.jump((0, 0, -2.8)),
+    "outside the fence": lambda drone: drone.pilot.jump((0, 8, 0)),
+    "already armed": lambda drone: drone.pilot.arm(),
+    "has id 9: set": renumber,
+    "has not yet read the autopilot's GUID_TIMEOUT": lambda drone: drone.pilot.parameters.pop("GUID_TIMEOUT"),
+    "hundreds of kilometres": with_site(frame=Frame(47.0, 8.0, 400.0)),
+    "holds another site": with_site(route=straight_site(3, length_m=31).route),
+    "holds another fleet": with_site(fleet=structs.replace(paper_fleet(3), classes=HEAVIER)),
+    "holds bundle": lambda drone: drone.restart(bundle=constant_bundle((0.1, 0.0, 0.0, 0.0))),
+    "this site's secret": with_site(keys=KEYS._replace(secret=bytes(32))),
+    "does not hear drone 1, 2": lambda drone: setattr(drone.agent.team, "hear", lambda *_: None),
+    "two drones answer to this id": lambda drone: drone.rig.drones.append(Drone(drone.rig, 2, "px4", (0, 5, 0))),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_each_fault_bars_a_start_and_is_named(cause):
+    rig = Rig(straight_site(3, half_width_m=6))
+    FAULTS[cause](rig.drones[2])
+    assert [drone for drone, text in findings(rig, True) if cause in text] == [3]
+    assert not rig.operator.ready(rig.now)
+
+
+def test_a_drone_checks_itself_again_when_told_to_start():
+    rig = Rig()
+    rig.drones[0].pilot.charge = 0.3
+    rig.run(3)
+    assert rig.order(Order.START)[1] == (False, "battery at 30%, below 50%")
+
+
+def test_stock_parameters_are_each_named_with_the_value_to_set():
+    rig = Rig(straight_site(2), "mixed", parameters={})
+    assert [(drone, text.partition(",")[0]) for drone, text in findings(rig, False)] == [
+        (1, "WPNAV_ACCEL is 250: set it to 300"),
+        (1, "PSC_JERK_XY is 5: set it to 20"),
+        (1, "ATC_SLEW_YAW is 6000: set it to 15000"),
+        (1, "GUID_TIMEOUT is 3: set it to 0.5"),
+        (2, "COM_OF_LOSS_T is 1: set it to 0.5"),
+        (2, "COM_OBL_RC_ACT is 0: set it to 5 (Hold)"),
+        (2, "COM_RCL_EXCEPT is 0: set it to 4"),
+    ]
+    assert rig.operator.ready(rig.now)
+    rig.drones[0].pilot.parameters["GUID_TIMEOUT"] = 0.5
+    rig.drones[1].pilot.parameters["COM_OBL_RC_ACT"] = 7  # disarm in the air
+    rig.run(10)
+    assert "GUID_TIMEOUT" not in str(rig.findings())
+    assert [drone for drone, _ in findings(rig, True)] == [2]
+
+
+def test_parameters_under_their_newer_names_and_units():
+    rig = Rig()
+    parameters = rig.drones[0].pilot.parameters
+    rig.drones[0].pilot.apply_parameters = parameters.clear() or (lambda: None)
+    parameters.update(WP_SPD=10.0, WP_ACC=2.5, WP_SPD_UP=2.5, WP_SPD_DN=1.5, PSC_NE_JERK=20.0, ATC_RATE_WPY_MAX=150.0)
+    parameters.update(GUID_TIMEOUT=0.5)
+    assert [text.partition(",")[0] for _, text in findings(rig, False)] == ["WP_ACC is 2.5: set it to 3"]
+    assert rig.operator.ready(rig.now)
+
+
+def test_a_drone_must_hold_the_bundle_assigned_to_it():
+    rig = Rig(straight_site(2))
+    rig.operator = Operator(rig.site, rig.now, bundles={1: rig.bundle.digest, 2: "ab" * 32})
+    assert [(drone, text[-32:]) for drone, text in findings(rig, True)] == [(2, "it was assigned abababababababab")]
+
+
+def test_orders_get_through_a_radio_that_loses_a_third_and_silence_is_reported():
+    rig = Rig(straight_site(3, length_m=200))
+    rig.loss, rig.delay_s = 0.33, 0.2
+    rig.cruise()
+    for order in (Order.HOLD, Order.RESUME, Order.HOLD):
+        assert all(answer.accepted for answer in rig.order(order).values())
+        rig.tick()
+        assert {drone.agent.phase for drone in rig.drones} == {Phase.HOLDING if order == Order.HOLD else Phase.FLYING}
+    rig.drones[1].hears = False
+    assert rig.order(Order.LAND, [1, 2]) == {1: (True, ""), 2: (False, "no answer")}
+    assert rig.drones[2].agent.phase == Phase.HOLDING
+
+
+def test_another_sites_key_is_refused_at_once():
+    with pytest.raises(InputError, match="private key is not the one"):
+        Operator(straight_site(), 0.0, generate_keys()[1].operator)
