@@ -1,0 +1,129 @@
+"""`hacasdm sitl` and `hacasdm demo`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import tyro
+
+from hacasdm_runtime.errors import InputError
+from hacasdm_sitl.commands.options import FlightOptions
+
+if TYPE_CHECKING:
+    from hacasdm_runtime.config.fleet import Fleet
+    from hacasdm_sitl.harness.settings import Episode
+
+_FAILURES_SHOWN = 10
+
+
+def sitl(
+    bundle: Path | None = None,
+    /,
+    options: FlightOptions = FlightOptions(),  # noqa: B008 (frozen)
+    episodes: int = 1,
+    autopilot: Literal["ardupilot", "px4", "mixed"] = "ardupilot",
+    stock: bool = False,
+    site: Path | None = None,
+    fault: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KIND:DRONE@TIME")] = (),
+    realtime: bool = False,
+    gui: bool = False,
+    gcs: str | None = None,
+    connect: str | None = None,
+    out: Path | None = None,
+    min_success: float = 1.0,
+    jobs: int | None = None,
+) -> int:
+    """Fly the onboard agent over MAVLink, in PyBullet or on running firmware. Exits 1 if the flight fails.
+
+    Args:
+        bundle: The model; the shipped one unless given.
+        episodes: How many to fly.
+        autopilot: Which to emulate. With `mixed`, the two take turns down the fleet.
+        stock: Leave the autopilots' parameters at their defaults, instead of tuning them to the fleet.
+        site: A site folder, whose route, fence and fleet are flown. --trees and --obstacles add trees to it.
+        fault: Such as radio:3@8, for drone 3 at 8 s along the route; may be repeated. Kinds: radio, camera, gps-jump,
+            gps-loss, battery, pilot, agent-kill, reboot (on the ground) and edge:all.
+        realtime: Run each agent as a `hacasdm fly` process, over loopback UDP and on the wall clock.
+        gui: Watch in PyBullet's window, in real time.
+        gcs: A link for a ground station, such as udpout:127.0.0.1:14550. The flight keeps to real time.
+        connect: Running simulators to fly instead of emulated ones, a link for each drone: URL,URL,...
+        out: A folder for `report.html` and each drone's tlog.
+        min_success: The share of episodes that must pass for the exit status to be 0.
+        jobs: Processes to spread episodes over; one for each core unless given.
+    """
+    import os
+    import signal
+    import sys
+
+    from hacasdm_runtime.console import progress_bar
+    from hacasdm_runtime.model.bundle import load_bundle
+    from hacasdm_sitl.harness.faults import parse_fault
+    from hacasdm_sitl.harness.settings import Settings
+    from hacasdm_sitl.scoring.printing import print_summary
+
+    if not 0 <= min_success <= 1:
+        raise InputError(f"--min-success is a share from 0 to 1, not {min_success:g}")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be 1 or more, not {jobs}")
+    links = () if connect is None else tuple(url.strip() for url in connect.split(","))
+    fleet, planned = plan(options, episodes, site, len(links))
+    faults = tuple(parse_fault(text, fleet) for texts in fault for text in texts.split(","))
+    settings = Settings(
+        bundle, autopilot, stock, options.shield, options.sharing, options.edge, faults, realtime, gui, gcs, links
+    )
+    load_bundle(bundle).check_fleet(fleet)
+
+    from hacasdm_sitl.harness.runs import run  # only now, since PyBullet prints a line as it loads
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no agent is left running
+    try:
+        with progress_bar("Flying", episodes) as advance:
+            summary = run(planned, settings, out, min(jobs or cores, episodes), advance)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+    failed = [] if options.json else summary.pop("failed_episodes")
+    print_summary(summary, options.json)
+    for line in [*failed[:_FAILURES_SHOWN], *([f"Report: {out / 'report.html'}"] if out and not options.json else [])]:
+        print(line)
+    return int(summary["passed"] < min_success - 1e-9)
+
+
+def demo(out: Path = Path("demo"), seed: int = 0, json: bool = False) -> int:
+    """Fly the shipped bundle through the `forest` course in SITL, and write a report with a replay.
+
+    Args:
+        out: The folder for `report.html` and each drone's tlog.
+        seed: Another seed gives another forest.
+        json: Print one JSON object.
+    """
+    return sitl(options=FlightOptions(seed=seed, json=json), autopilot="mixed", out=out)
+
+
+def plan(
+    options: FlightOptions, episodes: int, site_dir: Path | None = None, connected: int = 0
+) -> "tuple[Fleet, Iterator[Episode]]":
+    """The fleet and the episodes that the flags ask for. With `connected` autopilots, the fleet is of that size."""
+    import warnings
+    from dataclasses import replace
+
+    from hacasdm_runtime.config.site import Safety
+    from hacasdm_runtime.config.site_file import load_site
+    from hacasdm_runtime.config.treemap import load_tree_map
+    from hacasdm_sitl.harness.settings import SIMULATOR_ACCURACY_M, Episode
+    from hacasdm_sitl.harness.sites import site_episode
+
+    if site_dir is None:
+        if connected and options.drones is None and options.fleet is None:
+            options = replace(options, drones=connected)
+        fleet, safety = options.load_fleet(), Safety(position_accuracy_m=SIMULATOR_ACCURACY_M)
+        return fleet, (Episode(course, fleet, seed, safety=safety) for seed, course in options.courses(fleet, episodes))
+    if options.fleet or options.drones is not None or options.course != "forest":
+        raise InputError("--site brings its own fleet and route, so it cannot go with --fleet, --drones or --course")
+    site = load_site(site_dir)
+    stems = load_tree_map(options.trees, options.diameter_column, options.diameter_unit) if options.trees else None
+    for warning in (*site.warnings, *(stems.warnings if stems else ())):
+        warnings.warn(warning, stacklevel=1)
+    seeded = FlightOptions("empty", seed=options.seed).courses(site.fleet, episodes)
+    trees = stems.trees if stems else None
+    return site.fleet, (site_episode(site, seed, trees, options.obstacles or 0) for seed, _ in seeded)

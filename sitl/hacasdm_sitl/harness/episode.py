@@ -1,0 +1,178 @@
+"""One episode, as an operator would fly it: preflight, start, the route with its faults, and the landing."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.link.orders import Order
+from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.model.bundle import Bundle
+from hacasdm_sitl.harness.faults import EXCUSED, UNCONTROLLED, Fault
+from hacasdm_sitl.harness.settings import Episode, Settings
+from hacasdm_sitl.harness.simulation import Drone, Event, Simulation
+from hacasdm_sitl.scoring.flight import Flight
+from hacasdm_sitl.scoring.metrics import Score, score
+
+READY_WITHIN_S = 120.0  # ArduCopter is armable 43 s after power-on
+_REBOOT_SHOWS_S = 3.0
+_START_ATTEMPTS = 3
+_SLOWEST_MPS = 0.3  # up or down
+_GROUND_WORK_S = 45.0  # arming, waiting for the team, finding the ground and disarming
+_UNDER_WAY = frozenset(phase for phase in Phase if Phase.ARMING <= phase <= Phase.ARRIVED)
+
+Watcher = Callable[[Simulation, float], object]
+"""Called ten times a second along the route, with the seconds since its start."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What became of one episode."""
+
+    flight: Flight
+    """True positions from the start of the route, until the drones without a fault begin to land."""
+    score: Score
+    landed: bool
+    """Whether every drone without a fault then landed and disarmed."""
+    events: tuple[Event, ...]
+    start_s: float
+    """When the route began, on the events' clock."""
+    endings: dict[int, str]
+    """Each drone's last event, by id."""
+    warnings: tuple[str, ...]
+    """What preflight warned of, and faults that came too late to strike."""
+    logs: dict[int, bytes]
+    """Each drone's tlog, by id."""
+    aircraft: str
+    """What flew."""
+    simulated_s: float
+    cpu_s: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether the team succeeded, and landed."""
+        return self.score.success and self.landed
+
+    def __str__(self) -> str:
+        ids = [drone.id for drone in self.flight.fleet.drones]
+        failures = ", ".join(f"drone {ids[index]}: {cause}" for index, cause in sorted(self.score.failures))
+        verdict = "passed" if self.passed else f"failed ({failures or 'did not land'})"
+        return "; ".join([verdict, *(f"drone {drone} {ending}" for drone, ending in self.endings.items())])
+
+
+def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Watcher | None = None) -> Outcome:
+    """Fly and score one episode. A swarm that cannot pass preflight raises `InputError`, with the findings."""
+    started_cpu_s = time.process_time()
+    with closing(Simulation(episode, settings, bundle)) as simulation:
+        advice = _start(simulation, [fault for fault in settings.faults if fault.kind == "reboot"])
+        run = _Run(simulation, [fault for fault in settings.faults if fault.kind != "reboot"], watch)
+        run.fly()
+    flight = run.flight()
+    advice += [f"--fault {fault} did not strike: the route was over by then" for fault in run.waiting]
+    return Outcome(
+        flight=flight,
+        score=score(flight),
+        landed=all(drone.companion.phase == Phase.LANDED for drone in run.healthy()),
+        events=tuple(simulation.events),
+        start_s=run.start_s,
+        endings={drone: text for _, drone, text in sorted(simulation.events, key=lambda event: event.drone_id)},
+        warnings=tuple(advice),
+        logs=simulation.logs,
+        aircraft=simulation.aircraft.description,
+        simulated_s=simulation.now_s,
+        cpu_s=time.process_time() - started_cpu_s,
+    )
+
+
+def _start(simulation: Simulation, reboots: list[Fault]) -> list[str]:
+    """Wait for preflight to pass, and order the start. Returns what preflight warned of."""
+    operator = simulation.operator
+    for fault in sorted(reboots, key=lambda fault: fault.time_s):
+        simulation.run_until(lambda: False, fault.time_s - simulation.now_s)
+        simulation.inject(fault)
+    simulation.run_until(lambda: False, _REBOOT_SHOWS_S if reboots else 0.0)
+    if not simulation.run_until(lambda: operator.ready(simulation.now_s), READY_WITHIN_S):
+        bars = [f"drone {drone}: {text}" for drone, blocking, text in operator.preflight(simulation.now_s) if blocking]
+        raise InputError(f"the swarm did not pass preflight in {READY_WITHIN_S:g} s: {'; '.join(bars)}")
+    advice = [f"drone {drone}: {text}" for drone, _, text in operator.preflight(simulation.now_s)]
+    unstarted = operator.ids
+    for _ in range(_START_ATTEMPTS):
+        if unstarted:
+            operator.order(Order.START, unstarted)
+            simulation.run_until(lambda: operator.settled, READY_WITHIN_S)
+            unstarted = [drone for drone, answer in operator.answers.items() if not answer.accepted]
+    simulation.operator_listens = False
+    return advice + [f"drone {drone} did not start: {operator.answers[drone].text}" for drone in unstarted]
+
+
+class _Run:
+    """The part of an episode that is in the air."""
+
+    def __init__(self, simulation: Simulation, faults: list[Fault], watch: Watcher | None) -> None:
+        self.waiting = sorted(faults, key=lambda fault: fault.time_s)
+        self.start_s = simulation.now_s
+        self._simulation, self._watch = simulation, watch
+        self._course, self._drones = simulation.episode.course, simulation.drones
+        self._excused: set[int] = set()
+        self._uncontrolled: set[int] = set()
+        self._ticks: list[tuple[np.ndarray, np.ndarray, np.ndarray, list[bool], list[int]]] = []
+
+    def fly(self) -> None:
+        simulation, heights = self._simulation, -self._course.route.waypoints[:, 2]
+        under_way = simulation.run_until(
+            lambda: any(drone.companion.phase == Phase.FLYING for drone in self._drones),
+            _GROUND_WORK_S + heights[0] / _SLOWEST_MPS,
+        )
+        self.start_s = simulation.now_s
+        self._record()
+        while under_way and not self._route_is_over():
+            elapsed_s = simulation.now_s - self.start_s
+            self._strike(elapsed_s)
+            if self._watch:
+                self._watch(simulation, elapsed_s)
+            for _ in range(round(TICK_S / simulation.step_s)):
+                simulation.step()
+            self._record()
+        if late := [drone.id for drone in self.healthy() if drone.companion.phase in _UNDER_WAY]:
+            simulation.operator.order(Order.LAND, late)
+        simulation.run_until(self._all_are_down, _GROUND_WORK_S + heights.max() / _SLOWEST_MPS)
+
+    def healthy(self) -> list[Drone]:
+        struck = self._excused | self._uncontrolled
+        return [drone for index, drone in enumerate(self._drones) if index not in struck]
+
+    def flight(self) -> Flight:
+        ticks = self._ticks * 2 if len(self._ticks) == 1 else self._ticks  # a swarm that never set off
+        position, tilt, yaw, shielded, skill = map(np.array, zip(*ticks, strict=True))
+        return Flight(
+            *(self._course, self._simulation.site.fleet, TICK_S, position, tilt, yaw, shielded, skill),
+            contacts=self._simulation.aircraft.contacts(),
+            excused=frozenset(self._excused),
+            uncontrolled=frozenset(self._uncontrolled),
+        )
+
+    def _route_is_over(self) -> bool:
+        flying = any(drone.companion.phase in _UNDER_WAY for drone in self.healthy() or self._drones)
+        return not flying or self._simulation.now_s - self.start_s > self._course.time_limit_s
+
+    def _all_are_down(self) -> bool:
+        phases = (drone.companion.phase for index, drone in enumerate(self._drones) if index not in self._uncontrolled)
+        return not any(Phase.ARMING <= phase <= Phase.LANDING for phase in phases)
+
+    def _strike(self, elapsed_s: float) -> None:
+        while self.waiting and self.waiting[0].time_s <= elapsed_s + 1e-6:
+            self._simulation.inject(fault := self.waiting.pop(0))
+            victims = fault.victims(self._simulation.site.fleet)
+            self._excused.update(victims if fault.kind in EXCUSED else ())
+            self._uncontrolled.update(victims if fault.kind in UNCONTROLLED else ())
+
+    def _record(self) -> None:
+        aircraft = self._simulation.aircraft
+        decisions = [drone.companion.setpoint for drone in self._drones]
+        shielded = [bool(decision and decision.shielded) for decision in decisions]
+        skills = [decision.skill if decision else -1 for decision in decisions]
+        self._ticks.append((aircraft.position.copy(), aircraft.tilt(), aircraft.yaw.copy(), shielded, skills))

@@ -1,0 +1,55 @@
+"""Links that are late, and a radio that also loses frames."""
+
+import random
+from collections import deque
+from collections.abc import Iterable
+
+from hacasdm_runtime.link.mavlink import Framer
+from hacasdm_runtime.link.packets import EVERYONE
+from hacasdm_runtime.link.swarm import target_of
+
+_EARLY_S = 1e-6
+
+
+class DelayLine:
+    """Gives bytes back `delay_s` after they were put in."""
+
+    def __init__(self, delay_s: float) -> None:
+        self._delay_s = delay_s - _EARLY_S
+        self._waiting: deque[tuple[float, bytes]] = deque()
+
+    def put(self, data: bytes, now_s: float) -> None:
+        if data:
+            self._waiting.append((now_s + self._delay_s, data))
+
+    def take(self, now_s: float) -> bytes:
+        waiting, data = self._waiting, b""
+        while waiting and waiting[0][0] <= now_s:
+            data += waiting.popleft()[1]
+        return data
+
+
+class Radio:
+    """One medium for stations known by their system ids. Each receiver loses each frame by its own chance."""
+
+    def __init__(self, stations: Iterable[int], delay_s: float, loss: float, seed: int) -> None:
+        self._lines = {station: DelayLine(delay_s) for station in stations}
+        self._loss, self._chance = loss, random.Random(seed).random
+        self._framer = Framer()
+
+    def send(self, sender: int, data: bytes, now_s: float) -> None:
+        """Transmit whole frames."""
+        if data and sender in self._lines:
+            for frame in self._framer.feed(data):
+                target = target_of(frame)
+                for station, line in self._lines.items():
+                    if station != sender and target in (station, EVERYONE) and self._chance() >= self._loss:
+                        line.put(frame, now_s)
+
+    def receive(self, station: int, now_s: float) -> bytes:
+        """What has reached a station."""
+        return self._lines[station].take(now_s) if station in self._lines else b""
+
+    def silence(self, station: int) -> None:
+        """From now on a station neither sends nor hears."""
+        self._lines.pop(station, None)

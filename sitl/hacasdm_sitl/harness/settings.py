@@ -1,0 +1,65 @@
+"""What one episode is, and how it is flown."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from hacasdm_runtime.config.fleet import Fleet
+from hacasdm_runtime.config.frame import Frame
+from hacasdm_runtime.config.site import DEFAULT_FRAME, Safety
+from hacasdm_runtime.errors import InputError
+from hacasdm_sitl.harness.faults import IN_THE_AUTOPILOT, Fault
+from hacasdm_sitl.world.courses import Course
+
+SIMULATOR_ACCURACY_M = 1.0
+"""The reported accuracy that passes preflight on a course: firmware simulators claim no better than 0.3 m."""
+
+
+class Episode(NamedTuple):
+    """A course, who flies it, and where on Earth. `seed` draws the biases, noise, wind and losses."""
+
+    course: Course
+    fleet: Fleet
+    seed: int = 0
+    frame: Frame = DEFAULT_FRAME
+    safety: Safety = Safety()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `hacasdm sitl` that say how to fly; its help describes each."""
+
+    bundle: Path | None = None
+    autopilot: Literal["ardupilot", "px4", "mixed"] = "ardupilot"
+    stock: bool = False
+    shield: bool = True
+    sharing: bool = True
+    edge: bool = True
+    faults: tuple[Fault, ...] = ()
+    realtime: bool = False
+    gui: bool = False
+    gcs: str | None = None
+    connect: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        emulated_only = {
+            "--autopilot": self.autopilot != "ardupilot",
+            "--gui": self.gui,
+            "--gcs": self.gcs,
+            **{f"--fault {fault}": fault.kind in IN_THE_AUTOPILOT for fault in self.faults},
+        }
+        if self.connect and (clashing := [flag for flag, given in emulated_only.items() if given]):
+            raise InputError(f"{clashing[0]} works on emulated autopilots, so it cannot go with --connect")
+        if self.realtime and not (self.shield and self.sharing):
+            raise InputError("--realtime runs `hacasdm fly`, which always keeps its shield and shares its scans")
+        if not self.edge and any(fault.kind == "edge" for fault in self.faults):
+            raise InputError("--fault edge:all stops the edge, and with --no-edge there is none")
+        if self.gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+            raise InputError("--gui needs a display, and DISPLAY is not set; the report in --out has a replay")
+
+    @property
+    def paced(self) -> bool:
+        """Whether something outside the simulation needs it to keep to the wall clock."""
+        return bool(self.realtime or self.gui or self.gcs or self.connect)

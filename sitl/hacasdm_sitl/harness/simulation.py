@@ -1,0 +1,157 @@
+"""The wiring of one episode: aircraft, cameras, agents, radio and operator, moved on by `step`."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hacasdm_runtime.agent.core import Agent, Options
+from hacasdm_runtime.config.keys import generate_keys
+from hacasdm_runtime.config.site import make_site
+from hacasdm_runtime.config.site_writer import save_site
+from hacasdm_runtime.link.packets import EDGE_ID, OPERATOR_ID, Phase, describe
+from hacasdm_runtime.link.swarm import NONCE_SIZE
+from hacasdm_runtime.model.bundle import Bundle
+from hacasdm_runtime.operator.console import Operator
+from hacasdm_sitl.autopilot.camera import RangeCamera
+from hacasdm_sitl.harness import pace
+from hacasdm_sitl.harness.aircraft import Aircraft, NearbyTrees
+from hacasdm_sitl.harness.companions import AgentProcess, Companion, LocalAgent
+from hacasdm_sitl.harness.emulated import EmulatedAircraft
+from hacasdm_sitl.harness.external import ExternalAircraft
+from hacasdm_sitl.harness.faults import Fault
+from hacasdm_sitl.harness.radio import DelayLine, Radio
+from hacasdm_sitl.harness.settings import Episode, Settings
+
+LOCKSTEP_S = 0.05
+
+
+class Event(NamedTuple):
+    """A drone's change of phase, or a fault that struck it. `time_s` counts from power-on."""
+
+    time_s: float
+    drone_id: int
+    text: str
+
+
+class Drone:
+    """One drone's companion, its camera, and the links that delay them."""
+
+    def __init__(
+        self, drone_id: int, companion: Companion, camera: RangeCamera, scans: DelayLine, delay_s: float
+    ) -> None:
+        self.id, self.companion, self.scans, self.commands = drone_id, companion, scans, DelayLine(delay_s)
+        self.camera: RangeCamera | None = camera
+        self.shown = Phase.CONNECTING, ""
+
+
+class Simulation:
+    """A swarm on its pads, with its agents running. Nothing arms until `operator` orders it. Close it after use."""
+
+    def __init__(self, episode: Episode, settings: Settings, bundle: Bundle) -> None:
+        self.now_s = 0.0
+        self.step_s = pace.STEP_S if settings.paced else LOCKSTEP_S
+        self.events: list[Event] = []
+        self.logs: dict[int, bytes] = {}  # each drone's tlog by its id, once closed
+        self.operator_listens = True
+        self._steps, self._pace = 0, pace.Pace() if settings.paced else None
+        self._random = random = np.random.default_rng([episode.seed, 1])  # not the stream that laid out the course
+        with ExitStack() as stack:
+            self.aircraft: Aircraft = (
+                ExternalAircraft(episode, settings.connect)
+                if settings.connect
+                else EmulatedAircraft(episode, settings, random)
+            )
+            stack.enter_context(closing(self.aircraft))
+            self.episode = course, fleet, seed, frame, safety = self.aircraft.episode
+            keys, private_keys = generate_keys()
+            self.site = make_site(fleet, course.route, course.fence, keys, frame=frame, safety=safety)
+            self.operator = Operator(self.site, 0.0, private_keys.operator, random.bytes(NONCE_SIZE))
+            self.drones = self._start_drones(settings, bundle, stack)
+            self._stack = stack.pop_all()
+        stations = [*self.operator.ids, OPERATOR_ID, *[EDGE_ID] * settings.edge]
+        self._radio = Radio(stations, course.conditions.peer_delay_s, course.conditions.peer_loss, seed)
+        self._nearby = NearbyTrees(course.trees, max(vehicle.camera.range_m for vehicle in fleet.classes.values()))
+
+    def step(self) -> None:
+        """Pass every link's bytes, and move the world on by `step_s`."""
+        now_s, aircraft, radio = self.now_s, self.aircraft, self._radio
+        if self._pace:
+            self._pace.wait(now_s)
+        self._nearby.refresh(now_s, aircraft.position)
+        for index, drone in enumerate(self.drones):
+            telemetry, companion = aircraft.take(index), drone.companion
+            if drone.camera and drone.camera.is_due(now_s):
+                pose = aircraft.position[index, 0], aircraft.position[index, 1], aircraft.yaw[index]
+                drone.scans.put(drone.camera.scan(now_s, self._nearby.trees, *pose), now_s)
+            commands, spoken = companion.exchange(
+                telemetry, drone.scans.take(now_s), radio.receive(drone.id, now_s), now_s
+            )
+            radio.send(drone.id, spoken, now_s)
+            drone.commands.put(commands, now_s)
+            if arrived := drone.commands.take(now_s):
+                aircraft.give(index, arrived)
+            if drone.shown != (companion.phase, companion.note):
+                drone.shown = companion.phase, companion.note
+                self.events.append(Event(now_s, drone.id, describe(*drone.shown)))
+        heard = radio.receive(OPERATOR_ID, now_s)
+        if self.operator_listens or not self.operator.settled:
+            radio.send(OPERATOR_ID, self.operator.receive(heard, now_s) + self.operator.tick(now_s), now_s)
+        aircraft.advance(self.step_s, self._nearby.indices)
+        self._steps += 1
+        self.now_s = round(self._steps * self.step_s, 6)
+
+    def run_until(self, condition: Callable[[], object], within_s: float) -> bool:
+        """Step until `condition` holds, and say whether it did in time."""
+        until_s = self.now_s + within_s
+        while not condition():
+            if self.now_s >= until_s:
+                return False
+            self.step()
+        return True
+
+    def inject(self, fault: Fault) -> None:
+        """Let a fault strike now. It lasts."""
+        for index in fault.victims(self.site.fleet):
+            drone = self.drones[index]
+            self.events.append(Event(self.now_s, drone.id, f"fault: {fault.kind}"))
+            match fault.kind:
+                case "radio":
+                    self._radio.silence(drone.id)
+                case "edge":
+                    self._radio.silence(EDGE_ID)
+                case "camera":
+                    drone.camera = None
+                case "agent-kill":
+                    drone.companion.kill()
+                case _:
+                    assert isinstance(self.aircraft, EmulatedAircraft)
+                    self.aircraft.strike(fault.kind, index)
+
+    def close(self) -> None:
+        """Stop the agents, keep their `logs`, and release the aircraft."""
+        self._stack.close()
+
+    def _start_drones(self, settings: Settings, bundle: Bundle, stack: ExitStack) -> list[Drone]:
+        fleet, conditions = self.site.fleet, self.episode.course.conditions
+        options = Options(shield=settings.shield, sharing=settings.sharing)
+        if settings.realtime:
+            site_dir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hacasdm-"))) / "site"
+            save_site(self.site, site_dir)
+        drones = []
+        for index, member in enumerate(fleet.drones):
+            # Made even for a process of its own, which then finds the kernels compiled.
+            agent = Agent(self.site, member.id, bundle, 0.0, options=options, nonce=self._random.bytes(NONCE_SIZE))
+            companion = AgentProcess(member.id, site_dir, settings.bundle) if settings.realtime else LocalAgent(agent)
+            stack.callback(self._stop, member.id, companion)
+            lens = fleet.vehicle(index).camera
+            range_m = min(conditions.camera_range_m.get(member.vehicle_class, lens.range_m), lens.range_m)
+            camera = RangeCamera(member.id, lens, range_m, conditions.range_noise, self._random.spawn(1)[0])
+            drones.append(Drone(member.id, companion, camera, DelayLine(lens.latency_s), conditions.command_delay_s))
+        return drones
+
+    def _stop(self, drone_id: int, companion: Companion) -> None:
+        self.logs[drone_id] = companion.close()

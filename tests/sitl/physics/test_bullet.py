@@ -1,0 +1,78 @@
+import math
+from contextlib import closing
+
+import numpy as np
+import pytest
+from ground_station import connect, hovering
+from msgspec.structs import replace
+
+from hacasdm_runtime.config.fleet import PAPER_CLASSES
+from hacasdm_sitl.autopilot.estimator import Estimator
+from hacasdm_sitl.autopilot.firmware import make_autopilot
+from hacasdm_sitl.physics.airframe import make_airframes
+from hacasdm_sitl.physics.bullet import BulletWorld
+
+SMALL = PAPER_CLASSES["low_res"]
+
+
+def airborne(vehicles, pads, trees=()):
+    airframes, trees = make_airframes(vehicles), np.array(trees, float).reshape(-1, 3)
+    world = BulletWorld(airframes, np.array(pads, float), 0.0, trees, 10.0)
+    for craft, vehicle in zip(airframes, vehicles, strict=True):
+        make_autopilot("ardupilot", 1, Estimator(craft, None), vehicle, stock=False)
+    airframes["powered"] = airframes["stabilised"] = True
+    for climb_mps in (1.0, 0.0):
+        airframes["asked_velocity"] = 0, 0, -climb_mps
+        fly(world, 3.0)
+    return closing(world)
+
+
+def fly(world, seconds, trees=0):
+    for _ in range(round(seconds / 0.05)):
+        world.advance(0.05, (0.0, 0.0), np.arange(trees))
+
+
+@pytest.mark.parametrize(("mass_kg", "radius_m"), [(0.03, 0.05), (0.4, 0.1), (1.5, 0.3), (25.0, 1.0)])
+def test_a_quadrotor_of_any_size_hovers_on_its_own_weight(mass_kg, radius_m):
+    with airborne([replace(SMALL, mass_kg=mass_kg, radius_m=radius_m)], [(0, 0)]) as world:
+        (craft,) = world.airframes
+        assert craft["thrusts"] == pytest.approx([mass_kg * 9.80665 / 4] * 4, rel=0.01)
+        assert craft["position"] == pytest.approx([0, 0, -3 - radius_m / 4], abs=0.05)
+
+
+def test_without_power_it_falls_freely():
+    with airborne([SMALL], [(0, 0)]) as world:
+        world.airframes["powered"] = False
+        fly(world, 0.2)
+        before = world.airframes["velocity"][0, 2]
+        fly(world, 0.3)
+        assert world.airframes["velocity"][0, 2] - before == pytest.approx(0.3 * 9.80665, rel=0.001)
+
+
+def test_a_trunk_stops_it_and_a_near_miss_does_not():
+    with airborne([SMALL] * 2, [(0, 0), (0, 5)], [(50, 50, 1), (5, 0, 0.5), (5, 5.62, 0.5)]) as world:
+        world.airframes["asked_velocity"] = 4, 0, 0
+        fly(world, 2.2, trees=3)
+        assert (world.tree_contacts, world.drone_contacts) == ({(0, 1)}, set())
+        assert world.airframes["position"][0, 0] < 4.6 < 5.5 < world.airframes["position"][1, 0]
+
+
+def test_two_drones_collide():
+    with airborne([SMALL] * 2, [(0, 0), (6, 0)]) as world:
+        world.airframes["asked_velocity"] = (2, 0, 0), (-2, 0, 0)
+        fly(world, 2.2)
+        assert world.drone_contacts == {(0, 1)}
+
+
+@pytest.mark.parametrize("kind", ["ardupilot", "px4"])
+def test_it_leans_into_the_wind_by_its_drag(kind):
+    station = hovering(kind, stock=False)
+    station.run(20, station.steer, wind=(0.0, 4.0))
+    assert station.speed < 0.02
+    assert station.ask("ATTITUDE").roll == pytest.approx(-math.atan(0.45 * 4 / 9.80665), abs=0.005)
+
+
+def test_wind_does_not_move_it_on_the_ground():
+    station = connect("ardupilot", "low_res")
+    station.run(10, wind=(8.0, 0.0))
+    assert station.position == pytest.approx([0, 0, -0.025], abs=0.01)
