@@ -63,6 +63,11 @@ def fly(
         swarm = Radio(field.link, id, radio, baud)
         stack.enter_context(swarm.transport)
         agent = Agent(field, id, model, time.monotonic(), options=Options(backend, shadow=shadow, position_hz=20.0))
-        folder = stack.enter_context(closing(LogFolder(logs, id, log_limit_mib * MIB)))
-        agent.record(TlogWriter(folder, time.time()))
+        try:
+            folder = stack.enter_context(closing(LogFolder(logs, id, log_limit_mib * MIB)))
+            agent.record(TlogWriter(folder, time.time()))
+        except OSError as error:
+            logging.warning(
+                "%s: %s; there will be no flight log. Choose another folder with --logs", logs, error.strerror
+            )
         run_agent(agent, autopilot, camera, swarm, stack.enter_context(stop_on_signals()))
