@@ -21,6 +21,8 @@ PREDICT_S = 0.6
 _SLOT_GAIN = 1.2  # 1/s
 _ROUTE_GAIN = 0.5
 _GOAL_GAIN = 1.1
+_HEIGHT_GAIN = 1.5
+_STAGGER_M = 0.45
 _PREVIEW_M = 0.5
 
 Pose = tuple[float, float, float, float, float]
@@ -130,8 +132,28 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
         speed * moves[1] + _SLOT_GAIN * pull[1] + _ROUTE_GAIN * back[1],
         mind.limits.speed,
     )
-    sink = speed * moves[2] + mind.slot_error[2] + mind.route_error[2]
+    sink = speed * moves[2] + _HEIGHT_GAIN * (mind.slot_error[2] + mind.route_error[2] + _give_way(mind, team))
     mind.nominal[2] = clip(sink, -mind.limits.climb, mind.limits.climb)
+
+
+@inlined
+def _give_way(mind: Record, team: Array) -> float:
+    """How far to sink below the route. Two drones that are about to come close also part in height, as a last resort.
+
+    The higher one rises. If they are level, the one that comes first in the fleet does.
+    """
+    own, sink = team[mind.index], 0.0
+    for index in range(len(team)):
+        peer = team[index]
+        north, east = peer.now[0] - own.now[0], peer.now[1] - own.now[1]
+        if peer.counted and index != mind.index and north * north + east * east < 9.0:
+            closing = (peer.trend[0] - own.trend[0], peer.trend[1] - own.trend[1])
+            seconds = -(north * closing[0] + east * closing[1]) / (closing[0] ** 2 + closing[1] ** 2 + 1e-6)
+            seconds = clip(seconds, 0.0, 0.8)
+            gap = norm(north + seconds * closing[0], east + seconds * closing[1]) - own.radius - peer.radius
+            lower = own.now[2] - peer.now[2] + (0.12 if index < mind.index else -0.12)
+            sink += math.copysign(clip((0.8 - gap) / 0.5, 0.0, 1.0), lower)
+    return _STAGGER_M * clip(sink, -1.0, 1.0)
 
 
 @inlined

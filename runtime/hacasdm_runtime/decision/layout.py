@@ -27,7 +27,7 @@ VOUCHED_RAYS = 5
 OBSERVATION_LAYOUT = (
     ("motion", 9),  # velocity, then the horizontal velocity and acceleration of the reference, then camera heading
     ("formation", 11),  # plain formation velocity, slot error, the team's offset from the route, own slot, the turn
-    ("team", 5),  # the team's velocity, its worst straggler, time stalled, distance to go
+    ("team", 6),  # the team's velocity, its worst straggler, time stalled, distance to go, whether on a detour
     ("limits", 4),  # speed, team speed, acceleration, jerk
     ("fan", FAN_RAYS),  # how blocked each direction is
     ("lanes", LANE_RAYS),  # how blocked each line parallel to the route is

@@ -72,6 +72,7 @@ def _observe_self(mind: Record, own: Record, route: Array) -> None:
     out[layout.TEAM + 2] = 0.5 * mind.straggle
     out[layout.TEAM + 3] = min(0.25 * mind.stalled, 2.0)
     out[layout.TEAM + 4] = max(1 - (route_length(route) - mind.progress) / 6, 0.0)
+    out[layout.TEAM + 5] = mind.detour > 0
 
     out[layout.LIMITS], out[layout.LIMITS + 1] = _SPEED * limits.speed, _SPEED * limits.team_speed
     out[layout.LIMITS + 2], out[layout.LIMITS + 3] = _SPEED * limits.accel, min(limits.jerk / 20, 1.5)
@@ -141,5 +142,5 @@ def _observe_peers(mind: Record, team: Array) -> None:
             peer = team[mind.ranked[place]]
             _put(mind, at, (peer.now[0] - own.now[0], peer.now[1] - own.now[1]), 0.4)
             out[at + 2] = peer.now[2] - own.now[2]
-            _put(mind, at + 3, (peer.velocity[0] - own.velocity[0], peer.velocity[1] - own.velocity[1]), 0.7)
+            _put(mind, at + 3, (peer.trend[0] - own.velocity[0], peer.trend[1] - own.velocity[1]), 0.7)
             out[at + 5] = 1 / (0.5 + mind.ranks[place])

@@ -16,6 +16,8 @@ from hacasdm_runtime.decision.state import MAP_DISCS, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
 KEEP_M = 10.0
+NEAR_M = 3.0
+"""A well-seen disc this near is not forgotten, however long the drone looks elsewhere."""
 FADE = 0.8
 """The share of a disc's evidence that is left after a tick."""
 LIFE_PER_SIGHTING_S = 1.0
@@ -39,8 +41,10 @@ def age_map(chart: Record, north: float, east: float, now: float) -> None:
     roll(chart, north, east, now)
     for disc in range(chart.count - 1, -1, -1):
         chart.weight[disc] = max(chart.weight[disc] * FADE, 1.0)
-        chart.life[disc] -= TICK_S
-        if chart.life[disc] <= 0 or (chart.north[disc] - north) ** 2 + (chart.east[disc] - east) ** 2 > KEEP_M**2:
+        squared = (chart.north[disc] - north) ** 2 + (chart.east[disc] - east) ** 2
+        if squared > NEAR_M**2 or chart.life[disc] < 3 * LIFE_PER_SIGHTING_S:
+            chart.life[disc] -= TICK_S
+        if chart.life[disc] <= 0 or squared > KEEP_M**2:
             _remove(chart, disc)
 
 
@@ -164,16 +168,32 @@ def _is_a_drone(team: Array, source: int, seen: Record, time: float) -> bool:
 
 @kernel
 def _disprove(chart: Record, view: Record) -> None:
-    """Cut the life of each disc that the drone's own camera looks straight through."""
+    """Wear down each disc that the drone's own camera looks through: trim a flank, or cut the life of the whole."""
     scan = view.scan
     middle = scan.first_bearing + 0.5 * (SECTORS - 1) * scan.step
     for disc in range(chart.count):
-        north, east = chart.north[disc] - scan.north, chart.east[disc] - scan.east
+        north, east, radius = chart.north[disc] - scan.north, chart.east[disc] - scan.east, chart.radius[disc]
         distance = norm(north, east)
-        if distance < view.vouches:
-            sector = math.floor(wrap(bearing(north, east) - middle) / scan.step + 0.5 * SECTORS)
-            if 0 < sector < SECTORS - 1:
-                beyond = min((1.1 * distance + 0.1) * FULL_RANGE / scan.reach, CLEAR - 0.5)
-                left, centre, right = scan.ranges[sector - 1], scan.ranges[sector], scan.ranges[sector + 1]
-                if min(left, centre, right) > beyond and max(left, centre, right) != UNKNOWN:
-                    chart.life[disc] *= 0.25
+        if radius < distance < view.vouches:
+            angle, beyond = wrap(bearing(north, east) - middle), 1.1 * distance + 0.1
+            if _sees_past(scan, angle, beyond):
+                chart.life[disc] *= 0.25
+                chart.radius[disc] *= 0.8
+            elif radius > 0.15 and distance < NEAR_M:
+                for side in (-1.0, 1.0):
+                    if _sees_past(scan, angle + side * (radius - 0.07) / distance, beyond):
+                        trim = 0.1 * radius
+                        chart.radius[disc] -= trim
+                        chart.north[disc] += side * trim * east / distance
+                        chart.east[disc] -= side * trim * north / distance
+
+
+@inlined
+def _sees_past(scan: Record, angle: float, distance: float) -> bool:
+    """Whether the three sectors about an angle from the scan's middle all reach beyond a distance."""
+    sector = math.floor(angle / scan.step + 0.5 * SECTORS)
+    if not 0 < sector < SECTORS - 1:
+        return False
+    left, centre, right = scan.ranges[sector - 1], scan.ranges[sector], scan.ranges[sector + 1]
+    beyond = min(distance * FULL_RANGE / scan.reach, CLEAR - 0.5)
+    return min(left, centre, right) > beyond and max(left, centre, right) != UNKNOWN

@@ -13,8 +13,10 @@ from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined, kernel
 
-LAG_S = 0.18
+LAG_S = 0.2
 """From deciding on a setpoint to flying it: the link's delay and the vehicle's own."""
+JERK_SHARE = 0.7
+"""The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
 CLIMB_MPS2 = 1.0
 LEASH_MPS = 2.0
 """The reference never runs farther than this from the measured velocity."""
@@ -27,7 +29,7 @@ _TINY = np.float32(1e-9)
 @inlined
 def chase_gain(limits: Record) -> float:
     """The fastest pull toward the command that the jerk limit can unwind without overshoot, in 1/s."""
-    return min(4.0, limits.jerk / limits.accel)
+    return min(4.0, JERK_SHARE * limits.jerk / limits.accel)
 
 
 @inlined
@@ -50,25 +52,25 @@ def look_ahead(mind: Record, own: Record) -> None:
     for axis in range(2):
         mind.velocity[axis] = own.velocity[axis] + leash[axis]
         mind.ahead[axis] = own.now[axis] + LAG_S * (own.velocity[axis] + 0.5 * leash[axis])
-    # Half of what the lag does not explain, a gust for instance, is taken to last.
+    # Some of what the lag does not explain, a gust for instance, is taken to last.
     mind.ahead_velocity[0], mind.ahead_velocity[1] = to_route(
         mind,
-        mind.velocity[0] + 0.5 * (LAG_S * mind.acceleration[0] - leash[0]),
-        mind.velocity[1] + 0.5 * (LAG_S * mind.acceleration[1] - leash[1]),
+        mind.velocity[0] + 0.2 * (LAG_S * mind.acceleration[0] - leash[0]),
+        mind.velocity[1] + 0.2 * (LAG_S * mind.acceleration[1] - leash[1]),
     )
 
 
 @kernel
 def drive(mind: Record, north: float, east: float, down: float) -> None:
-    """Move the reference one tick toward a commanded velocity. The setpoint is its velocity halfway through."""
+    """Move the reference one tick toward a commanded velocity. The setpoint is its velocity as the tick begins."""
     limits, velocity, acceleration = mind.limits, mind.velocity, mind.acceleration
     error = (north - velocity[0], east - velocity[1])
     acceleration[0], acceleration[1] = chase(
-        error, (acceleration[0], acceleration[1]), chase_gain(limits), limits.accel, limits.jerk
+        error, (acceleration[0], acceleration[1]), chase_gain(limits), limits.accel, JERK_SHARE * limits.jerk
     )
     acceleration[2] = clip(3.0 * (down - velocity[2]), -CLIMB_MPS2, CLIMB_MPS2)
     for axis in range(3):
-        mind.setpoint[axis] = velocity[axis] + 0.5 * TICK_S * acceleration[axis]
+        mind.setpoint[axis] = velocity[axis]
         velocity[axis] += TICK_S * acceleration[axis]
     mind.setpoint[2] = clip(mind.setpoint[2], -limits.climb, limits.climb)
     level = math.sqrt(max(limits.speed**2 - mind.setpoint[2] ** 2, 0.0))

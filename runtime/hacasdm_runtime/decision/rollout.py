@@ -9,7 +9,7 @@ import numpy as np
 
 from hacasdm_runtime.decision.geometry import norm, to_route
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.reference import chase, chase_gain
+from hacasdm_runtime.decision.reference import JERK_SHARE, chase, chase_gain
 from hacasdm_runtime.decision.state import CANDIDATES, Record
 from hacasdm_runtime.jit import inlined, kernel
 
@@ -20,6 +20,7 @@ ACCEL_SHARE = 0.9
 MIDWAY_TICKS = 5
 
 _TICK, _ZERO, _HALF, _ONE = f32(TICK_S), f32(0), f32(0.5), f32(1)
+_PEER_WEIGHT = f32(0.4)  # a peer gives way too, and a trunk does not
 
 # Turns from a given command, in degrees, at shares of its speed. Candidate 0 is the command itself, 1 is a stop.
 _FAN = [(0, 1.0), (0, 0.0), (0, 0.8), (0, 0.55), (0, 0.3), (180, 0.4)] + [
@@ -50,19 +51,19 @@ def fan_out(commands: Record, x: float, y: float, least_speed: float) -> None:
 def stopping_ticks(mind: Record) -> int:
     """A look-ahead long enough to stop in."""
     limits = mind.limits
-    seconds = norm(mind.ahead_velocity[0], mind.ahead_velocity[1]) / limits.accel + limits.accel / limits.jerk
+    seconds = norm(mind.ahead_velocity[0], mind.ahead_velocity[1]) / limits.accel + 1 / chase_gain(limits)
     return min(max(int(seconds / TICK_S) + 2, 10), 40)
 
 
 @kernel
 def roll_out(mind: Record, around: Record, work: Record, first_ticks: int, ticks: int) -> None:
-    """Fly `work.first` for `first_ticks` and `work.then` for the rest of `ticks`, and sum up `work.intrusion`."""
+    """Fly `work.first` for `first_ticks` and `work.then` for the rest of `ticks`, and set `work.intrusion`."""
     limits = mind.limits
-    gain, accel, jerk = f32(chase_gain(limits)), f32(ACCEL_SHARE * limits.accel), f32(limits.jerk)
+    gain, accel, jerk = f32(chase_gain(limits)), f32(ACCEL_SHARE * limits.accel), f32(JERK_SHARE * limits.jerk)
     start = to_route(mind, mind.acceleration[0], mind.acceleration[1])
     for axis in range(2):
         for c in range(CANDIDATES):
-            work.position[axis, c], work.intrusion[c] = _ZERO, _ZERO
+            work.position[axis, c], work.intrusion[c], work.deepest[c] = _ZERO, _ZERO, _ZERO
             work.velocity[axis, c], work.acceleration[axis, c] = mind.ahead_velocity[axis], start[axis]
     for tick in range(ticks):
         _step(work, tick < first_ticks, gain, accel, jerk)
@@ -79,9 +80,11 @@ def roll_out(mind: Record, around: Record, work: Record, first_ticks: int, ticks
             y = around.disc[row, 1] + around.disc[row, 4] * seconds
             radius = around.disc[row, 2] + around.disc[row, 5] * seconds
             if (x - coast_x) ** 2 + (y - coast_y) ** 2 < (radius + spread) ** 2:
-                _sweep_disc(work, x, y, radius, urgency)
+                _sweep_disc(work, x, y, radius, urgency if row < around.still else _PEER_WEIGHT * urgency)
         for row in range(around.edges):
             _near_edge(work, around, row, urgency)
+    for c in range(CANDIDATES):
+        work.intrusion[c] = work.deepest[c] + f32(0.1) * work.intrusion[c]
 
 
 @inlined
@@ -107,6 +110,12 @@ def _unit_interval(value: float) -> float:
 
 
 @inlined
+def _intrude(work: Record, c: int, depth: float) -> None:
+    work.intrusion[c] += depth if depth > _ZERO else _ZERO
+    work.deepest[c] = depth if depth > work.deepest[c] else work.deepest[c]
+
+
+@inlined
 def _sweep_disc(work: Record, x: float, y: float, radius: float, urgency: float) -> None:
     """How deep each candidate's last step cut into a disc."""
     for c in range(CANDIDATES):
@@ -114,7 +123,7 @@ def _sweep_disc(work: Record, x: float, y: float, radius: float, urgency: float)
         back = _unit_interval((dx * work.moved[0, c] + dy * work.moved[1, c]) * work.inverse_step[c])
         dx, dy = dx - back * work.moved[0, c], dy - back * work.moved[1, c]
         depth = radius - math.sqrt(dx * dx + dy * dy)
-        work.intrusion[c] += urgency * (depth if depth > _ZERO else _ZERO)
+        _intrude(work, c, urgency * depth)
 
 
 @inlined
@@ -131,4 +140,4 @@ def _near_edge(work: Record, around: Record, row: int, urgency: float) -> None:
         other_side = (dx * run_y - dy * run_x) * own_side < _ZERO
         between_ends = (x * py - y * px) * ((x + run_x) * py - (y + run_y) * px) <= _ZERO
         depth = keep_out + distance if other_side & between_ends else keep_out - distance
-        work.intrusion[c] += urgency * (depth if depth > _ZERO else _ZERO)
+        _intrude(work, c, urgency * depth)

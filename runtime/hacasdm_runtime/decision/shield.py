@@ -9,7 +9,7 @@ import math
 from hacasdm_runtime.decision.free_space import CELL_M, is_vouched
 from hacasdm_runtime.decision.geometry import clip, from_route, norm, shorten, to_route
 from hacasdm_runtime.decision.obstacle_map import discs_at
-from hacasdm_runtime.decision.reference import LAG_S
+from hacasdm_runtime.decision.reference import LAG_S, chase_gain
 from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, roll_out, stopping_ticks
 from hacasdm_runtime.decision.state import CANDIDATES, Record
 from hacasdm_runtime.jit import inlined, kernel
@@ -20,8 +20,8 @@ BAND_MARGIN_M = 0.4
 COMMIT_TICKS = 3
 """How long a command is flown before the way out begins."""
 
-_CLEAR = 0.004  # an intrusion no larger than this is rounding
-_INTRUSION_COST = 400.0  # against squared m/s of change
+_CLEAR = 0.003  # an intrusion no larger than this is rounding
+_INTRUSION_COST = 600.0  # against squared m/s of change
 _UNVOUCHED_COST = 2.0
 
 
@@ -51,7 +51,7 @@ def hold_to_vouched(mind: Record, own: Record, x: float, y: float) -> tuple[floa
     way = norm(way_x, way_y)
     if way < 1e-6:
         return x, y
-    reaction = LAG_S + 0.5 * limits.accel / limits.jerk
+    reaction = LAG_S + 0.3 / chase_gain(limits)
     needed = CELL_M + speed * reaction + speed * speed / (2 * limits.accel)
     room = vouched_distance(mind, own, way_x / way, way_y / way, needed + CELL_M) - CELL_M
     lost = limits.accel * reaction

@@ -10,8 +10,10 @@ from hacasdm_runtime.jit import inlined, kernel
 
 SIGHT_M = 8.0
 """Returns farther than this are too noisy to map."""
-LARGEST_RADIUS_M = 0.7
-WIDEST_HALF_ANGLE = 0.9
+LARGEST_DISC = (0.7, 0.9)
+"""The largest radius, in metres, and half angle, in radians, that one disc may have."""
+LARGEST_PIECE = (0.4, 0.22)
+"""And that of a disc on part of an obstacle, whose true shape is unknown."""
 
 
 @kernel
@@ -76,7 +78,8 @@ def _fit(view: Record, first: int, last: int, thinnest_rad: float, whole: bool) 
     metres, step, sectors = scan.reach / FULL_RANGE, abs(scan.step), last - first + 1
     # A sector reports anything that touches it, so the two at the ends are on average half empty.
     half_angle = 0.5 * max((sectors - 0.8) * step, thinnest_rad if whole else step)
-    if half_angle > WIDEST_HALF_ANGLE and sectors > 1:
+    largest, widest = LARGEST_DISC if whole else LARGEST_PIECE
+    if half_angle > widest and sectors > 1:
         return False
     skip = sectors // 4
     total = 0.0
@@ -88,7 +91,7 @@ def _fit(view: Record, first: int, last: int, thinnest_rad: float, whole: bool) 
     radius = distance * sine
     middle = 0.5 * (first + last)
     if sectors > 1:
-        if radius > LARGEST_RADIUS_M:
+        if radius > largest:
             return False
         covered = radius + 0.04 + 0.045 * front + 0.5 * step * front
         for sector in range(first, last + 1):

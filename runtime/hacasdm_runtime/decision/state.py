@@ -22,6 +22,7 @@ NEAR_DISCS = 112
 NEAR_EDGES = 32
 CANDIDATES = 32
 RAYS = 48
+WAVES = 5
 
 
 def record(*fields: tuple) -> np.dtype:
@@ -82,6 +83,7 @@ MEMBER = record(
     ("position", "f8", 3),  # as last reported
     ("velocity", "f8", 3),
     ("time", "f8"),  # of that report
+    ("trend", "f8", 2),  # the horizontal velocity that it is heading for, by its last two reports
     ("now", "f8", 3),  # the position carried forward to this tick
     ("slot", "f8", 2),  # along and across
     ("radius", "f8"),
@@ -138,6 +140,9 @@ MIND = record(
     ("turn", "f8"),  # of the formation over the next few metres, rad
     ("nominal", "f8", 3),  # the plain formation-keeping velocity
     ("arrived", "?"),
+    ("stuck", "i8"),  # ticks for which it has wanted to move, and not
+    ("detour", "i8"),  # ticks left of its way out of a dead end
+    ("beyond", "f8", 3),  # the line that the way out leads past: its normal, north and east, and its offset
     # where a command given now takes hold
     ("ahead", "f8", 2),  # north and east
     ("ahead_velocity", "f8", 2),  # route frame
@@ -170,7 +175,10 @@ WORK = record(
     ("acceleration", "f4", (2, CANDIDATES)),
     ("midway", "f4", (2, CANDIDATES)),  # the position after half a second
     ("inverse_step", "f4", CANDIDATES),
-    ("intrusion", "f4", CANDIDATES),  # into keep-outs, summed over the look-ahead
+    ("intrusion", "f4", CANDIDATES),  # into keep-outs: the deepest, and a little for how long it lasts
+    ("deepest", "f4", CANDIDATES),
     ("ray", "f4", RAYS),
+    ("passable", "u8", GRID_CELLS),
+    ("waves", "u8", (WAVES, GRID_CELLS + 2)),  # the last few of a search, with an empty row at each end
 )
 """Scratch space, which any number of drones on one thread can share."""

@@ -10,7 +10,7 @@ HORIZON_M = 6.5
 OBSTACLE_MARGIN_M = 0.15
 PEER_MARGIN_M = 0.25
 FENCE_MARGIN_M = 0.4
-PEER_DOUBT_MPS = 0.15
+PEER_DOUBT_MPS = 0.2
 """How fast a flying peer's keep-out grows through the look-ahead."""
 OTHER_LEVEL_M = 2.0
 """A peer this far above or below is out of the way."""
@@ -67,7 +67,7 @@ def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Reco
     for index in range(len(team)):
         peer = team[index]
         if _in_the_way(mind, team, index) and mind.time - peer.time <= PREDICT_S:
-            velocity = (peer.velocity[0], peer.velocity[1])
+            velocity = (peer.trend[0], peer.trend[1])
             position = (peer.now[0] + LAG_S * velocity[0], peer.now[1] + LAG_S * velocity[1])
             _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin, PEER_DOUBT_MPS)
     _gather_fence(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy)

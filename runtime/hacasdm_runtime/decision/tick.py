@@ -2,9 +2,10 @@
 
 import math
 
+from hacasdm_runtime.decision.detour import find_detour
 from hacasdm_runtime.decision.formation import keep_formation
 from hacasdm_runtime.decision.geometry import bearing, clip, from_route, norm, shorten, to_route, wrap
-from hacasdm_runtime.decision.layout import ACTION_SCALE, ACTION_SIZE, OBSERVATION_SIZE, SKILL_TICKS, SKILLS
+from hacasdm_runtime.decision.layout import ACTION_SCALE, ACTION_SIZE, OBSERVATION_SIZE, SKILL_TICKS, SKILLS, TICK_S
 from hacasdm_runtime.decision.observation import build_observation
 from hacasdm_runtime.decision.obstacle_map import age_map, clear_map
 from hacasdm_runtime.decision.reference import drive, look_ahead
@@ -21,6 +22,7 @@ TENSORS = ("observation", "skill", "action", "skill_logits")
 """The inputs and outputs of a policy graph that a tick uses."""
 
 _AIM_GAIN = 2.5  # 1/s
+_TREND_S = 0.3
 
 Vector = tuple[float, float, float]
 
@@ -42,13 +44,17 @@ def restart(mind: Record, team: Array) -> None:
 def stop_reference(mind: Record) -> None:
     for axis in range(3):
         mind.velocity[axis] = mind.acceleration[axis] = mind.setpoint[axis] = 0.0
+    mind.stuck = mind.detour = 0
     mind.escape[0] = mind.escape[1] = mind.yaw_rate = mind.correction = 0.0
 
 
 @inlined
 def hear(drone: Record, time: float, position: Vector, velocity: Vector, member: bool) -> None:
     """Take in a report of a drone's state, unless a later one has already come."""
-    if time >= drone.time:
+    if time > drone.time:
+        lead = _TREND_S / max(time - drone.time, TICK_S)
+        for axis in range(2):
+            drone.trend[axis] = velocity[axis] + clip(lead * (velocity[axis] - drone.velocity[axis]), -1.5, 1.5)
         drone.time, drone.known, drone.member = time, True, member
         for axis in range(3):
             drone.position[axis], drone.velocity[axis] = position[axis], velocity[axis]
@@ -63,6 +69,7 @@ def observe(mind: Record, team: Array, route: Array, fence: Array, work: Record)
     age_map(mind.map, own.now[0], own.now[1], mind.time)
     choose_cameras(mind, team)
     gather(mind, team, fence, mind.around)
+    find_detour(mind, own, work)
     build_observation(mind, team, route, work)
 
 
@@ -82,7 +89,7 @@ def act(mind: Record, team: Array, action: Array, hold: bool, work: Record) -> N
         hold |= not abs(action[place]) < 1e6
     x, y, down, yaw_rate = 0.0, 0.0, 0.0, 0.0
     if hold:
-        mind.stalled = 0.0
+        mind.stalled, mind.stuck, mind.detour = 0.0, 0, 0
     else:
         x, y = to_route(mind, mind.nominal[0], mind.nominal[1])
         x, y = shorten(x + ACTION_SCALE[0] * action[0], y + ACTION_SCALE[1] * action[1], limits.speed)

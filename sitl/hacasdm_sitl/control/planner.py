@@ -24,7 +24,7 @@ TEACHER_MARGIN_M = OBSTACLE_MARGIN_M + 0.07
 
 PLANNER = record(("around", SURROUNDINGS))
 
-_INTRUSION_COST = 60.0
+_INTRUSION_COST = 100.0
 _SLOWING_COST = 1.0  # on top of the squared distance from the formation's path
 _CHANGE_COST = 0.05
 

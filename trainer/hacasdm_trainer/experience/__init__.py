@@ -1,0 +1,1 @@
+"""Gathering flights to learn from."""

@@ -1,0 +1,1 @@
+"""The updates: imitation first, then policy gradients."""

@@ -1,0 +1,1 @@
+"""The networks: a policy for each vehicle class, the critic, the allocator and the skill model."""

@@ -1,0 +1,103 @@
+"""A training run from start to end: imitation, then stages of policy gradients, with a checkpoint after each."""
+
+import math
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from hacasdm_runtime.console import progress_bar
+from hacasdm_runtime.errors import InputError
+from hacasdm_trainer import checkpoint
+from hacasdm_trainer.checkpoint import Checkpoint, Progress
+from hacasdm_trainer.experience.collector import Collector
+from hacasdm_trainer.experience.roster import Roster
+from hacasdm_trainer.learning.imitation import ROUNDS, imitate
+from hacasdm_trainer.learning.learner import Learner
+from hacasdm_trainer.networks.model import Model
+from hacasdm_trainer.settings import ROLLOUT_TICKS, STAGE_ROLLOUTS, Settings
+
+IMITATION_SHARE = 0.06
+MOST_IMITATION_ROLLOUTS = 6  # a round
+CRITIC_ONLY_ROLLOUTS = 4
+"""The critic catches up with the cloned policy before it is allowed to steer it."""
+CURRICULUM_SHARE = 0.25
+"""The courses reach their full difficulty this far into a run."""
+
+
+def start_run(run: Path, settings: Settings, command: str) -> Checkpoint:
+    """A fresh model for a run that is to be kept in the folder `run`, which must not hold one already."""
+    if (run / checkpoint.FILE_NAME).exists():
+        raise InputError(f"{run} already holds a run: add --resume to carry it on, or choose another --out")
+    try:
+        settings = msgspec.json.decode(msgspec.json.encode(settings), type=Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"a training setting is out of range: {error}") from None
+    torch.manual_seed(settings.seed)
+    return Checkpoint(Progress(settings=settings, command=command), Model(len(settings.class_names)), {})
+
+
+def train(run: Path, start: Checkpoint, device: str = "cpu", threads: int | None = None) -> Progress:
+    """Train to the end from `start_run` or `checkpoint.load`. On one machine, a resumed run ends as an unbroken one."""
+    threads = threads or min(os.cpu_count() or 1, 16)
+    torch.set_num_threads(min(threads, 8))
+    progress, settings = start.progress, start.progress.settings
+    model = start.model.to(_usable(device))
+    roster = Roster(settings, model.device)
+    learner = Learner(model, settings, roster)
+    start.restore(learner.optimiser)
+    steps_each = ROLLOUT_TICKS * roster.drones / len(settings.fleet.drones)
+    total = max(round(settings.steps / steps_each), len(ROUNDS) + 1)
+    each_round = min(max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), MOST_IMITATION_ROLLOUTS)
+    imitated = len(ROUNDS) * each_round if settings.uses("imitation") else 1
+
+    run.mkdir(parents=True, exist_ok=True)
+    curves = SummaryWriter(str(run), purge_step=round(progress.rollouts * steps_each) + 1)
+    with curves, progress_bar("Training", total, progress.rollouts) as advance:
+        while (done := progress.rollouts) < total:
+            began = time.process_time()
+            torch.manual_seed(int(np.random.default_rng([settings.seed, done]).integers(2**63)))
+            collector = Collector(settings, roster, (done,), min(done / (CURRICULUM_SHARE * total), 1.0), threads)
+            if done > 0:
+                end = min(done + STAGE_ROLLOUTS, total)
+                for number in range(done, end):
+                    rate = 0.51 + 0.49 * math.cos(math.pi * (number - imitated) / (total - imitated))
+                    losses = learner.update([collector.collect(model)], rate, number >= imitated + CRITIC_ONLY_ROLLOUTS)
+                    advance(1, _plot(curves, round((number + 1) * steps_each), losses, collector.take_tally()))
+            elif settings.uses("imitation"):
+                end = imitated
+                losses = imitate(model, collector, roster, each_round, settings.uses("allocation"), advance)
+                _plot(curves, round(end * steps_each), losses, collector.take_tally())
+            else:
+                end = imitated
+                model.normaliser.fit(collector.collect(model).observation)
+                advance(1)
+            cpu_s = progress.cpu_s + time.process_time() - began
+            progress = msgspec.structs.replace(progress, rollouts=end, cpu_s=cpu_s)
+            checkpoint.save(run, progress, model, learner.optimiser)
+    return progress
+
+
+def _usable(device: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def _plot(curves: SummaryWriter, step: int, losses: dict[str, float], tally: Counter[str]) -> str:
+    """Add to the TensorBoard curves, and sum the flights up for the progress bar."""
+    ticks = max(tally["ticks"], 1)
+    flights = {name: tally[name] / ticks for name in ("slot_error", "speed")}
+    flights["shield_rate"] = tally["corrections"] / ticks
+    flights["contacts_per_minute"] = 600 * tally["contacts"] / ticks
+    flights["unshielded_contacts_per_minute"] = 600 * tally["unshielded_contacts"] / max(tally["unshielded_ticks"], 1)
+    for group, figures in (("flight", flights), ("learning", losses)):
+        for name, value in figures.items():
+            curves.add_scalar(f"{group}/{name}", value, step)
+    return f"slot error {flights['slot_error']:.2f} m, speed {flights['speed']:.0%}"
