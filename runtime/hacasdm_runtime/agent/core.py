@@ -99,6 +99,11 @@ class Agent:
         """Whether it has reached its goal slot."""
         return self.decider.arrived
 
+    @property
+    def in_control(self) -> bool:
+        """Whether the vehicle depends on it."""
+        return self.flight.in_control and not self.options.shadow
+
     def record(self, log: TlogWriter) -> None:
         """Log all that it hears and commands. Only a log begun before anything else can be replayed exactly."""
         self._log = log
@@ -109,13 +114,14 @@ class Agent:
         """Bytes from the autopilot's link, on which this vehicle's camera may speak too."""
         now_s = self._own_time(now_s)
         for frame in self._frames(Channel.AUTOPILOT, data, now_s):
-            message = self._decoder.decode(frame)
+            if (message := self._decoder.decode(frame)) is None:
+                continue
             if type(message) is ObstacleDistance:
                 if message.source_system == self.drone_id and message.source_component != AUTOPILOT_COMPONENT:
                     self._scanner.read(message, now_s)
             elif type(message) is CommandAck:
                 self.autopilot.acknowledge(message)
-            elif message is not None:
+            else:
                 self.telemetry.read(message, now_s)
 
     def receive_camera(self, data: bytes, now_s: float) -> None:
@@ -171,11 +177,11 @@ class Agent:
         return Output(to_autopilot, to_peers, to_edge)
 
     def stop(self, now_s: float) -> None:
-        """Prepare to exit. Keep ticking while `flight.in_control`, and the vehicle is left hovering."""
+        """Prepare to exit. Keep ticking while `in_control`, and the vehicle is left hovering."""
         now_s = self._own_time(now_s)
         if self._log:
             self._log.write(now_s, Channel.SENT, [recording.marker(self.drone_id, recording.STOP_TYPE)])
-        if not self.options.shadow:
+        if self.in_control:
             self.flight.stop(now_s)
 
     def _own_time(self, now_s: float) -> float:

@@ -101,7 +101,7 @@ class Flight:
 
     def stop(self, now_s: float) -> None:
         """The agent is about to exit: bring the vehicle to a hover that needs no setpoints, or abandon a take-off."""
-        if self.in_control and self.phase != Phase.LANDING:
+        if Phase.ARMING <= self.phase <= Phase.ARRIVED:
             mode = self._firmware.parked if self.phase in STEERED else self._firmware.land
             self._leave(mode, "the agent was stopped", now_s)
 

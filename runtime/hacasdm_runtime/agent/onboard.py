@@ -54,7 +54,7 @@ def run_agent(agent: Agent, link: Transport, camera: Transport | None, radio: Ra
             if (agent.phase, agent.note) != shown:
                 shown = agent.phase, agent.note
                 log.info("%s", describe(*shown))
-            if now_s > give_up_s or (give_up_s < float("inf") and not agent.flight.in_control):
+            if now_s > give_up_s or (give_up_s < float("inf") and not agent.in_control):
                 return
             tick_s = max(tick_s + TICK_S, now_s + TICK_S / 2)
 
@@ -99,7 +99,7 @@ class _Watchdog:
                 self._brake()
 
     def _brake(self) -> None:
-        if not self._agent.options.shadow and (self._agent.phase in STEERED or self._agent.setpoint):
+        if self._agent.in_control and (self._agent.phase in STEERED or self._agent.setpoint):
             self._link.send(self._still)
 
 

@@ -89,10 +89,11 @@ def _survey(log: TlogReader, drone_id: int) -> Replay:
         gap_s = 0.0 if last_us is None else (time_us - last_us) / 1e6
         last_us, now_s = time_us, now_s + (gap_s if 0 < gap_s < _LONGEST_GAP_S else 0.0)
         result.frames += 1
-        message = decoder.decode(frame)
+        if (message := decoder.decode(frame)) is None:
+            continue
         if type(message) is messages.SetPositionTargetLocalNed:
             result.setpoints += message.target_system in (0, drone_id)
-        elif message is not None and message.source_system == drone_id:
+        elif message.source_system == drone_id:
             texts = list(_happenings(telemetry, message, now_s))
             result.events += [Event(round(now_s, 2), text) for text in texts[: MAX_EVENTS - len(result.events)]]
     result.autopilot = telemetry.firmware.name if telemetry.firmware else f"MAV_AUTOPILOT {telemetry.autopilot_type}"

@@ -181,7 +181,7 @@ def test_a_stopped_agent_leaves_the_vehicle_hovering_for_the_next_to_land(kind):
     rig = Rig(straight_site(length_m=60), kind, parameters={}).cruise()
     drone = rig.drones[0]
     drone.agent.stop(rig.now)
-    assert rig.until(lambda: not drone.agent.flight.in_control) < 5
+    assert rig.until(lambda: not drone.agent.in_control) < 5
     drone.agent, stopped_at = None, drone.position.copy()
     rig.run(10)
     assert drone.position == pytest.approx(stopped_at, abs=0.3)
