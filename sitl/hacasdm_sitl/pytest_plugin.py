@@ -22,7 +22,7 @@ def fly(
     watch: "Watcher | None" = None,
     **flags: Any,
 ) -> "Outcome":
-    """Fly one episode, as `hacasdm sitl` with the same flags would. `flags` are `course`, `seed`, `drones` and so on."""
+    """Fly one episode, as `hacasdm sitl` would. `flags` are `course`, `seed`, `drones` and so on."""
     from hacasdm_runtime.model.bundle import load_bundle
     from hacasdm_sitl.commands.options import FlightOptions
     from hacasdm_sitl.commands.sitl import plan

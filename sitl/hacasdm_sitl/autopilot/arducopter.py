@@ -201,7 +201,7 @@ class ArduCopter(Autopilot):
         return not self.armed
 
     def _demand(self, setpoint: Message) -> Demand | None:
-        """What a setpoint asks for, or None if the firmware would stop instead. One ignore bit voids its whole group."""
+        """What a setpoint asks for, or None if the firmware would stop. One ignore bit voids its whole group."""
         mask, frame = setpoint.type_mask, setpoint.coordinate_frame
         position = FREE if mask & _POSITION_BITS else (setpoint.x, setpoint.y, setpoint.z)
         velocity = STILL if mask & _VELOCITY_BITS else (setpoint.vx, setpoint.vy, setpoint.vz)

@@ -1,7 +1,7 @@
 """One episode, as an operator would fly it: preflight, start, the route with its faults, and the landing."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -17,9 +17,11 @@ from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.harness.simulation import Drone, Event, Simulation
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.metrics import Score, score
+from hacasdm_sitl.scoring.printing import CAUSE_WORDS
 
 READY_WITHIN_S = 120.0  # ArduCopter is armable 43 s after power-on
 _REBOOT_SHOWS_S = 3.0
+_FINDINGS_SETTLE_S = 1.0
 _START_ATTEMPTS = 3
 _SLOWEST_MPS = 0.3  # up or down
 _GROUND_WORK_S = 45.0  # arming, waiting for the team, finding the ground and disarming
@@ -59,9 +61,17 @@ class Outcome:
 
     def __str__(self) -> str:
         ids = [drone.id for drone in self.flight.fleet.drones]
-        failures = ", ".join(f"drone {ids[index]}: {cause}" for index, cause in sorted(self.score.failures))
-        verdict = "passed" if self.passed else f"failed ({failures or 'did not land'})"
-        return "; ".join([verdict, *(f"drone {drone} {ending}" for drone, ending in self.endings.items())])
+        failures = _grouped((ids[index], CAUSE_WORDS[cause]) for index, cause in sorted(self.score.failures))
+        verdict = "passed" if self.passed else f"failed: {failures or 'not all landed'}"
+        return f"{verdict}. At the end: {_grouped(self.endings.items())}"
+
+
+def _grouped(remarks: Iterable[tuple[int, str]]) -> str:
+    """Remarks about drones, each said once."""
+    drones: dict[str, list[str]] = {}
+    for drone, text in remarks:
+        drones.setdefault(text, []).append(str(drone))
+    return "; ".join(f"drone {', '.join(ids)} {text}" for text, ids in drones.items())
 
 
 def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Watcher | None = None) -> Outcome:
@@ -92,12 +102,13 @@ def _start(simulation: Simulation, reboots: list[Fault]) -> list[str]:
     """Wait for preflight to pass, and order the start. Returns what preflight warned of."""
     operator = simulation.operator
     for fault in sorted(reboots, key=lambda fault: fault.time_s):
-        simulation.run_until(lambda: False, fault.time_s - simulation.now_s)
+        simulation.run(fault.time_s - simulation.now_s)
         simulation.inject(fault)
-    simulation.run_until(lambda: False, _REBOOT_SHOWS_S if reboots else 0.0)
+    simulation.run(_REBOOT_SHOWS_S if reboots else 0.0)
     if not simulation.run_until(lambda: operator.ready(simulation.now_s), READY_WITHIN_S):
         bars = [f"drone {drone}: {text}" for drone, blocking, text in operator.preflight(simulation.now_s) if blocking]
         raise InputError(f"the swarm did not pass preflight in {READY_WITHIN_S:g} s: {'; '.join(bars)}")
+    simulation.run(_FINDINGS_SETTLE_S)
     advice = [f"drone {drone}: {text}" for drone, _, text in operator.preflight(simulation.now_s)]
     unstarted = operator.ids
     for _ in range(_START_ATTEMPTS):
@@ -134,8 +145,7 @@ class _Run:
             self._strike(elapsed_s)
             if self._watch:
                 self._watch(simulation, elapsed_s)
-            for _ in range(round(TICK_S / simulation.step_s)):
-                simulation.step()
+            simulation.run(TICK_S)
             self._record()
         if late := [drone.id for drone in self.healthy() if drone.companion.phase in _UNDER_WAY]:
             simulation.operator.order(Order.LAND, late)

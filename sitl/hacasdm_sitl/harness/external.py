@@ -94,7 +94,7 @@ class ExternalAircraft:
 
 
 def _lay_out(episode: Episode, remotes: list[Remote]) -> tuple[Episode, bool]:
-    """Turn and move the course to where the aircraft stand; if that is no formation, shift each onto its pad instead."""
+    """Turn and move the course to where the aircraft stand; if that is no formation, shift each onto its pad."""
     places = [remote.place() for remote in remotes]
     about_first = Frame(*places[0])
     stands = np.array([about_first.to_ned(*place) for place in places])

@@ -21,7 +21,7 @@ _worker_bundle: Bundle
 
 
 def fly_episodes(episodes: Iterable[Episode], settings: Settings, jobs: int = 1) -> Iterator[Outcome]:
-    """Fly each episode, in `jobs` processes unless they keep to the wall clock. The result does not depend on `jobs`."""
+    """Fly each episode, in `jobs` processes unless they keep to the wall clock. `jobs` changes no result."""
     bundle = load_bundle(settings.bundle)
     if jobs == 1 or settings.paced:
         yield from (fly_episode(episode, settings, bundle) for episode in episodes)
@@ -52,7 +52,7 @@ def run(
     if out:
         out.mkdir(parents=True, exist_ok=True)
     scores, failed = [], []
-    shown: dict[bool, list[Flight]] = {True: [], False: []}
+    shown: dict[bool, dict[int, Flight]] = {True: {}, False: {}}
     landed, simulated_s, cpu_s = 0, 0.0, 0.0
     for number, outcome in enumerate(fly_episodes(episodes, settings, jobs), 1):
         for text in outcome.warnings:
@@ -62,7 +62,7 @@ def run(
         landed, simulated_s, cpu_s = landed + outcome.landed, simulated_s + outcome.simulated_s, cpu_s + outcome.cpu_s
         if out:
             if len(shown[outcome.score.success]) < MAX_EPISODES:
-                shown[outcome.score.success].append(outcome.flight)
+                shown[outcome.score.success][number] = outcome.flight
             for drone, log in outcome.logs.items():
                 write_atomic(out / f"drone-{drone}{f'.episode-{number}' * (number > 1)}.tlog", log)
         advance()
@@ -77,7 +77,8 @@ def run(
         "times_real_time": None if settings.paced else simulated_s / cpu_s,
     }
     if out:
-        write_report(out / "report.html", shown[False] + shown[True], _figures(summary), _facts(settings, outcome))
+        flights, facts = shown[False] | shown[True], _facts(settings, outcome)
+        write_report(out / "report.html", list(flights.values()), _figures(summary), facts, list(flights))
     return summary
 
 

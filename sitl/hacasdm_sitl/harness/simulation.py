@@ -104,6 +104,11 @@ class Simulation:
         self._steps += 1
         self.now_s = round(self._steps * self.step_s, 6)
 
+    def run(self, duration_s: float) -> None:
+        """Step for a while."""
+        for _ in range(round(duration_s / self.step_s)):
+            self.step()
+
     def run_until(self, condition: Callable[[], object], within_s: float) -> bool:
         """Step until `condition` holds, and say whether it did in time."""
         until_s = self.now_s + within_s

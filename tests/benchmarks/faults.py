@@ -1,0 +1,56 @@
+"""Each kind of fault, on a random drone at a random time, in many SITL flights of `forest`.
+
+A flight passes if no drone whose agent is still in control with a position touches anything, and those without a fault
+arrive and land. Exits 1 unless all do. Run: python tests/benchmarks/faults.py [BUNDLE] [--flights 20] [--kinds radio ...]
+"""
+
+import random
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import tyro
+
+from hacasdm_runtime.console import print_table
+from hacasdm_sitl.harness.faults import KINDS
+from hacasdm_sitl.pytest_plugin import fly
+
+ROUTE_S = 17.0  # no flight of `forest` is over sooner
+
+
+def fly_one(bundle, autopilot, kind, seed):
+    chance = random.Random(f"{kind} {seed}")
+    victim = chance.randint(1, 5)
+    fault = f"{kind}:{'all' if kind == 'edge' else victim}@{chance.uniform(0, ROUTE_S):.1f}"
+    outcome = fly(bundle=bundle, autopilot=autopilot, seed=seed, faults=[fault])
+    touched = bool({"tree", "drone"} & set(outcome.score.causes))
+    failure = "" if outcome.passed else f"--autopilot {autopilot} --seed {seed} --fault {fault}: {outcome}"
+    return failure, touched, outcome.endings[victim]
+
+
+def main(
+    bundle: Path | None = None,
+    /,
+    flights: int = 20,
+    kinds: tuple[str, ...] = KINDS,
+    autopilot: str = "mixed",
+    first_seed: int = 1000,
+    jobs: int | None = None,
+):
+    rows, failures = [], []
+    with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
+        for kind in kinds:
+            seeds = range(first_seed, first_seed + flights)
+            futures = [pool.submit(fly_one, bundle, autopilot, kind, seed) for seed in seeds]
+            failed, touched, endings = zip(*(future.result() for future in futures), strict=True)
+            failures += filter(None, failed)
+            ends = "; ".join(f"{count} {ending}" for ending, count in Counter(endings).most_common())
+            rows.append((kind, f"{failed.count('')}/{flights}", sum(touched), ends))
+    print_table(rows, ("Fault", "Passed", "With contact", "How the struck drone ended"))
+    print(*failures, sep="\n")
+    raise SystemExit(bool(failures))
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
