@@ -70,7 +70,7 @@ def main(path=None):
 
     rounds = []
     for _ in range(7):  # in turn, so that both meet the same load
-        decisions = time_decisions(bundle, rounds=1)
+        decisions = time_decisions(bundle, rounds=3)
         rounds.append([*np.percentile(decisions.whole_us, [50, 99]), time_network(network, decisions.inputs)])
     median, p99, eager = np.median(rounds, axis=0)
     times = {"decision_us": median, "decision_p99_us": p99, "torch_network_us": eager}

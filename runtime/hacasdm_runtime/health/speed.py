@@ -18,7 +18,7 @@ ROUNDS = 5
 
 
 class Decisions(NamedTuple):
-    """An entry for each decision that was timed."""
+    """The time of each decision of a flight."""
 
     whole_us: np.ndarray
     """Five scans and four peers' states in, to the setpoint out."""
@@ -49,7 +49,10 @@ def measure_speed(bundle: Bundle) -> dict[str, float | None]:
 
 
 def time_decisions(bundle: Bundle, backend: str = "numba", rounds: int = ROUNDS) -> Decisions:
-    """Record a flight, then have each of its five drones decide all of it again, `rounds` times."""
+    """Record a flight, then have each of its five drones decide all of it again, `rounds` times.
+
+    Each decision's time is its median over the rounds, which keeps hard decisions and drops interruptions.
+    """
     moments = list(rehearse(bundle, backend))
     stamps, briefs, skills = [], [], []
     for _ in range(rounds):
@@ -63,9 +66,10 @@ def time_decisions(bundle: Bundle, backend: str = "numba", rounds: int = ROUNDS)
                 if index == 0:
                     briefs.append(np.frombuffer(decider.brief(), np.int8))
                     skills.append(setpoint.skill)
-    starts, mapped_at, ends = np.array(stamps).T
+    starts, mapped_at, ends = np.array(stamps).T.reshape(3, rounds, -1)
+    whole_us, step_us = np.median([ends - starts, ends - mapped_at], axis=1) / 1000
     inputs = {"observation": from_brief(np.array(briefs)), "skill": np.eye(SKILLS, dtype=np.float32)[skills]}
-    return Decisions((ends - starts) / 1000, (ends - mapped_at) / 1000, inputs)
+    return Decisions(whole_us, step_us, inputs)
 
 
 def time_network(network: Engine | Session, inputs: dict[str, np.ndarray]) -> float:
