@@ -38,6 +38,14 @@ def allocating_kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def bound(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments like `examples`, which skips numba's dispatch on each call.
+
+    Numbers are converted, but arrays are not checked: pass only arrays of the examples' types.
+    """
+    return cast(Callable[..., Any], compiled.compile(tuple(map(numba.typeof, examples))))
+
+
 def _compile(function: Function, **options: bool) -> Function:
     root = _cache_root()
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]

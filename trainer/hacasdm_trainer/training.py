@@ -26,6 +26,7 @@ IMITATION_SHARE = 0.06
 MOST_IMITATION_ROLLOUTS = 6  # a round
 CRITIC_ONLY_ROLLOUTS = 4
 """The critic catches up with the cloned policy before it is allowed to steer it."""
+WARM_UP_ROLLOUTS = 8
 CURRICULUM_SHARE = 0.25
 """The courses reach their full difficulty this far into a run."""
 
@@ -67,7 +68,9 @@ def train(run: Path, start: Checkpoint, device: str = "cpu", threads: int | None
                 end = min(done + STAGE_ROLLOUTS, total)
                 for number in range(done, end):
                     rate = 0.51 + 0.49 * math.cos(math.pi * (number - imitated) / (total - imitated))
-                    losses = learner.update([collector.collect(model)], rate, number >= imitated + CRITIC_ONLY_ROLLOUTS)
+                    steering = number - imitated - CRITIC_ONLY_ROLLOUTS
+                    rate *= min((steering + 1) / WARM_UP_ROLLOUTS, 1) if steering >= 0 else 1
+                    losses = learner.update([collector.collect(model)], rate, steering >= 0)
                     advance(1, _plot(curves, round((number + 1) * steps_each), losses, collector.take_tally()))
             elif settings.uses("imitation"):
                 end = imitated

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.formation import ROW_M
 from hacasdm_runtime.decision.layout import SKILLS, to_brief
 from hacasdm_runtime.decision.route import Route
-from hacasdm_runtime.decision.scan import SECTORS, UNKNOWN, Scan
+from hacasdm_runtime.decision.scan import SECTORS, Scan
 from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, safe_speed
 from hacasdm_runtime.decision.shield import CAMERA_SILENCE_S
 from hacasdm_runtime.decision.state import MEMBER, MIND
 from hacasdm_runtime.decision.tick import TENSORS
+from hacasdm_runtime.jit import bound
 from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_runtime.model.engine import Engine
 
@@ -62,18 +64,31 @@ class Decider:
         self._vehicle, self._route, self._fence = fleet.vehicle(index), route.table, fence_edges(fence)
         self._team_speed = self._fleet_speed = float(self._limits["team_speed"])
         network = self._network = bundle.policy(fleet.drones[index].vehicle_class, backend)
+        blank = (self._drone, self._team, 0, *[0.0] * 6, bytes(SECTORS))
+        self._add_scan = bound(onboard.add_scan, *blank)
+        self._set_peer = bound(onboard.set_peer, self._team, 0, *[0.0] * 7, True)
+        self._decide = None
         if isinstance(network, Engine):
             self._drone["offsets"] = [network.offset(name) for name in TENSORS]
-        self._warm_up(index)
-
-    def _warm_up(self, index: int) -> None:
-        onboard.start_over(self._drone, self._team)
-        self.add_scan(index, Scan(0.0, 0.0, 0.0, 0.0, 0.01, 1.0, np.full(SECTORS, UNKNOWN, np.uint8)))
-        self.set_peer(index, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), True)
+            arrays = (
+                self._drone,
+                self._team,
+                self._route,
+                self._fence,
+                network.program,
+                network.weights,
+                network.memory,
+            )
+            self._decide = partial(bound(onboard.decide, *arrays, *[0.0] * 8, False), *arrays)
+        self.restart()
         self.set_skill(0, 0.0)
         self.step(0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0)
         self.reset_motion()
         self.clear_map()
+        self.restart()  # all the calls above only compile
+
+    def restart(self) -> None:
+        """Forget the flight, and keep the settings."""
         onboard.start_over(self._drone, self._team)
 
     def set_limits(
@@ -116,15 +131,13 @@ class Decider:
 
     def add_scan(self, source: int, scan: Scan) -> None:
         """Fuse a scan by the drone at `source`: this one, or a peer."""
-        time, north, east, first, step, reach, ranges = scan
-        pose = (float(time), float(north), float(east), float(first), float(step), float(reach))
-        onboard.add_scan(self._drone, self._team, source, pose, np.frombuffer(bytes(ranges), np.uint8, SECTORS))
+        self._add_scan(self._drone, self._team, source, *scan[:6], scan[6].tobytes())
 
     def set_peer(
         self, index: int, time_s: float, position: Sequence[float], velocity: Sequence[float], member: bool
     ) -> None:
         """Take a peer's state as of `time_s`. One that is no `member` is only kept clear of."""
-        onboard.set_peer(self._team, index, float(time_s), *map(float, position), *map(float, velocity), bool(member))
+        self._set_peer(self._team, index, time_s, *position, *velocity, member)
 
     def forget_peer(self, index: int) -> None:
         """A peer has landed."""
@@ -142,11 +155,9 @@ class Decider:
         self, now_s: float, position: Sequence[float], velocity: Sequence[float], yaw: float, hold: bool = False
     ) -> Setpoint:
         """Decide one tick. With `hold` the drone stops, and still keeps clear of peers."""
-        state = (float(now_s), *map(float, position), *map(float, velocity), float(yaw))
-        network = self._network
-        if isinstance(network, Engine):
-            arrays = (self._drone, self._team, self._route, self._fence, network.program, network.weights)
-            return Setpoint(*onboard.decide(*arrays, network.memory, state, bool(hold)))
+        if self._decide:
+            return Setpoint._make(self._decide(now_s, *position, *velocity, yaw, hold))
+        network, state = self._network, tuple(map(float, (now_s, *position, *velocity, yaw)))
         observation, skill, action, logits = map(network.view, TENSORS)
         sound = onboard.before_network(self._drone, self._team, self._route, self._fence, state, observation, skill)
         network.run()

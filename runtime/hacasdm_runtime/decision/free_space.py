@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hacasdm_runtime.decision.geometry import rotate
-from hacasdm_runtime.decision.scan import CLEAR, FULL_RANGE, SECTORS, UNKNOWN
+from hacasdm_runtime.decision.scan import FULL_RANGE, SECTORS, UNKNOWN
 from hacasdm_runtime.decision.state import GRID_CELLS, Record
 from hacasdm_runtime.jit import inlined, kernel
 
@@ -27,25 +27,48 @@ def cell(metres: float) -> int:
 
 @kernel
 def mark_scan(view: Record) -> None:
-    """Fill `view.free` with the cells that the scan's rays pass through, as far as it vouches."""
+    """Fill `view.free` with the cells whose middles lie in the polygon of the scan's rays, as far as it vouches.
+
+    Each side of the polygon flips the bits to its right in the rows that it crosses, which leaves the inside set.
+    """
     scan, grid = view.scan, view.free
     grid.row, grid.column = cell(scan.north), cell(scan.east)
     empty(grid)
-    # Cells are counted in 16.16 fixed point, so that a step along a ray is two additions.
-    row0, column0 = math.floor(scan.north / CELL_M * 65536), math.floor(scan.east / CELL_M * 65536)
-    north, east = math.cos(scan.first_bearing) * 65536, math.sin(scan.first_bearing) * 65536
+    first_column = grid.column - GRID_CELLS // 2
+    apex = last = (scan.north / CELL_M - 0.5, scan.east / CELL_M - 0.5 - first_column)
+    north, east = math.cos(scan.first_bearing) / CELL_M, math.sin(scan.first_bearing) / CELL_M
     cos, sin = math.cos(scan.step), math.sin(scan.step)
-    cells_to_part = 0.8 / max(abs(scan.step), 1e-3)  # from here on, neighbouring rays could skip a cell between them
+    before, length = -1.0, _vouched_length(view, 0)
     for sector in range(SECTORS):
-        code = scan.ranges[sector]
-        if code != UNKNOWN:
-            length = view.vouches if code == CLEAR else min(view.vouches, code * scan.reach / FULL_RANGE)
-            stride = min(sector & -sector, 16) if 0 < sector < SECTORS - 1 else GRID_CELLS
-            row_step, column_step = int(north), int(east)
-            for step in range(int(cells_to_part / (2 * stride)), int(length / CELL_M) + 1):
-                row, column = (row0 + step * row_step) >> 16, (column0 + step * column_step) >> 16
-                grid.bits[row & _WRAP] |= _ONE << np.uint64(column & _WRAP)
+        after = _vouched_length(view, sector + 1) if sector + 1 < SECTORS else -1.0
+        if abs(length - before) + abs(length - after) > CELL_M or sector % 6 == 0:  # a smooth arc needs few corners
+            corner = (apex[0] + length * north, apex[1] + length * east)
+            _flip(grid, last, corner)
+            last = corner
+        before, length = length, after
         north, east = rotate(north, east, cos, sin)
+    _flip(grid, last, apex)
+    for row in range(GRID_CELLS):
+        grid.bits[row] = _rolled(grid.bits[row], first_column)
+
+
+@inlined
+def _vouched_length(view: Record, sector: int) -> float:
+    code = view.scan.ranges[sector]
+    return 0.0 if code == UNKNOWN else min(view.vouches, code * view.scan.reach / FULL_RANGE)
+
+
+@inlined
+def _flip(grid: Record, start: tuple[float, float], end: tuple[float, float]) -> None:
+    low, high = (start, end) if start[0] < end[0] else (end, start)
+    slope = (high[1] - low[1]) / (high[0] - low[0] + 1e-12)
+    for row in range(math.ceil(low[0]), math.ceil(high[0])):
+        grid.bits[row & _WRAP] ^= ~_NONE << np.uint64(int(low[1] + (row - low[0]) * slope + 1) & _WRAP)
+
+
+@inlined
+def _rolled(word: np.uint64, places: int) -> np.uint64:
+    return (word << np.uint64(places & _WRAP)) | (word >> np.uint64(-places & _WRAP))
 
 
 @inlined
@@ -60,9 +83,7 @@ def _shared(middle: int, other: int) -> np.uint64:
     count = GRID_CELLS - abs(middle - other)
     if count <= 0:
         return _NONE
-    run = ~_NONE >> np.uint64(GRID_CELLS - count)
-    first = (max(middle, other) - GRID_CELLS // 2) & _WRAP
-    return (run << np.uint64(first)) | (run >> np.uint64(-first & _WRAP))
+    return _rolled(~_NONE >> np.uint64(GRID_CELLS - count), max(middle, other) - GRID_CELLS // 2)
 
 
 @kernel

@@ -23,6 +23,7 @@ LANE_RAYS = 16
 NEAREST_OBSTACLES = 4
 NEAREST_PEERS = 3
 VOUCHED_RAYS = 5
+TRIED_COMMANDS = 30
 
 OBSERVATION_LAYOUT = (
     ("motion", 9),  # velocity, then the horizontal velocity and acceleration of the reference, then camera heading
@@ -34,9 +35,10 @@ OBSERVATION_LAYOUT = (
     ("obstacles", 3 * NEAREST_OBSTACLES),  # position and keep-out radius
     ("peers", 6 * NEAREST_PEERS),  # position, relative velocity, closeness
     ("vouched", VOUCHED_RAYS),  # how soon the space that a camera has vouched for ends
+    ("tried", TRIED_COMMANDS),  # how far each of a fan of commands about the formation velocity would intrude
 )
 OBSERVATION_SIZE = sum(size for _, size in OBSERVATION_LAYOUT)
-MOTION, FORMATION, TEAM, LIMITS, FAN, LANES, OBSTACLES, PEERS, VOUCHED, _ = accumulate(
+MOTION, FORMATION, TEAM, LIMITS, FAN, LANES, OBSTACLES, PEERS, VOUCHED, TRIED, _ = accumulate(
     (size for _, size in OBSERVATION_LAYOUT), initial=0
 )
 

@@ -7,6 +7,7 @@ import numpy as np
 from hacasdm_runtime.decision import layout
 from hacasdm_runtime.decision.formation import route_length
 from hacasdm_runtime.decision.geometry import clear_ranking, norm, rank, to_route
+from hacasdm_runtime.decision.rollout import fan_out, roll_out
 from hacasdm_runtime.decision.shield import vouched_distance
 from hacasdm_runtime.decision.state import RAYS, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
@@ -15,6 +16,7 @@ f32 = np.float32
 
 SIGHT_M = 6.0
 VOUCHED_M = 4.0
+TRIED_TICKS = 13
 _SPEED = 1 / 3  # observed units per m/s, and per m/s^2
 
 # A fan that is finest straight ahead, then lanes parallel to the route.
@@ -40,6 +42,11 @@ def build_observation(mind: Record, team: Array, route: Array, work: Record) -> 
     for ray in range(layout.VOUCHED_RAYS):
         known = vouched_distance(mind, own, _VOUCHED_X[ray], _VOUCHED_Y[ray], VOUCHED_M)
         out[layout.VOUCHED + ray] = 1 - known / VOUCHED_M
+    x, y = to_route(mind, mind.nominal[0], mind.nominal[1])
+    fan_out(work.then, x, y, min(1.5, mind.limits.speed))
+    roll_out(mind, mind.around, work, 0, TRIED_TICKS)
+    for command in range(layout.TRIED_COMMANDS):
+        out[layout.TRIED + command] = f32(2) * math.sqrt(work.intrusion[command])
     for place in range(layout.OBSERVATION_SIZE):
         value = out[place] if out[place] < _BOUND else _BOUND
         out[place] = value if value > -_BOUND else -_BOUND

@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from hacasdm_runtime.decision.free_space import empty, merge, roll
-from hacasdm_runtime.decision.geometry import bearing, norm, wrap
+from hacasdm_runtime.decision.geometry import bearing, norm, shorten, wrap
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.scan import CLEAR, FULL_RANGE, SECTORS, UNKNOWN
 from hacasdm_runtime.decision.state import MAP_DISCS, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
-KEEP_M = 10.0
+KEEP_M = 7.0
 NEAR_M = 3.0
 """A well-seen disc this near is not forgotten, however long the drone looks elsewhere."""
 FADE = 0.8
@@ -23,12 +23,13 @@ FADE = 0.8
 LIFE_PER_SIGHTING_S = 1.0
 LONGEST_LIFE_S = 20.0
 
+_TIDY_TICKS = 3
 _FAR = np.float32(1e9)
 
 
 @kernel
 def clear_map(chart: Record) -> None:
-    chart.count = 0
+    chart.count = chart.turn = 0
     for disc in range(MAP_DISCS):
         chart.north[disc], chart.east[disc], chart.radius[disc] = _FAR, _FAR, 0.0
     empty(chart.free)
@@ -36,16 +37,36 @@ def clear_map(chart: Record) -> None:
 
 
 @kernel
-def age_map(chart: Record, north: float, east: float, now: float) -> None:
+def age_map(chart: Record, own: Record, now: float) -> None:
     """Let a tick pass: fade the evidence, and forget what has lapsed or been left behind."""
+    north, east = own.now[0], own.now[1]
     roll(chart, north, east, now)
+    lead_north, lead_east = shorten(own.velocity[0], own.velocity[1], 3.0)  # what is kept lies ahead of a fast drone
     for disc in range(chart.count - 1, -1, -1):
         chart.weight[disc] = max(chart.weight[disc] * FADE, 1.0)
         squared = (chart.north[disc] - north) ** 2 + (chart.east[disc] - east) ** 2
         if squared > NEAR_M**2 or chart.life[disc] < 3 * LIFE_PER_SIGHTING_S:
             chart.life[disc] -= TICK_S
-        if chart.life[disc] <= 0 or squared > KEEP_M**2:
+        from_lead = (chart.north[disc] - north - lead_north) ** 2 + (chart.east[disc] - east - lead_east) ** 2
+        if chart.life[disc] <= 0 or from_lead > KEEP_M**2:
             _remove(chart, disc)
+    chart.turn = (chart.turn + 1) % _TIDY_TICKS
+    for disc in range(chart.count - 1 - chart.turn, -1, -_TIDY_TICKS):
+        if _redundant(chart, disc):
+            _remove(chart, disc)
+
+
+@inlined
+def _redundant(chart: Record, disc: int) -> bool:
+    """Whether a better attested disc covers this one, to within the error that its own evidence allows."""
+    north, east, weight = chart.north[disc], chart.east[disc], chart.weight[disc]
+    spare = np.float32(min(0.02 + 1 / math.sqrt(weight), 0.2) - chart.radius[disc])
+    count = np.int32(0)
+    for other in range(MAP_DISCS):
+        room = chart.radius[other] + spare
+        inside = (chart.north[other] - north) ** 2 + (chart.east[other] - east) ** 2 < room * abs(room)
+        count = np.int32(count + np.int32(inside & (chart.weight[other] > weight)))
+    return bool(count > 0)
 
 
 @kernel

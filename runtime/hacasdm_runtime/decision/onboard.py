@@ -66,11 +66,27 @@ def set_peer(
 
 
 @kernel
-def add_scan(drone: Array, team: Array, source: int, pose: tuple, ranges: Array) -> None:
+def add_scan(
+    drone: Array,
+    team: Array,
+    source: int,
+    time: float,
+    north: float,
+    east: float,
+    first: float,
+    step: float,
+    reach: float,
+    ranges: bytes,
+) -> None:
     mind, view = drone[0].mind, drone[0].latest
     scan = view.scan
-    scan.time, scan.north, scan.east, scan.first_bearing, scan.step, scan.reach = pose
-    usable = _sound(pose[1:]) and 1e-4 < abs(scan.step) < 0.1 and scan.reach > 0.1
+    scan.time, scan.north, scan.east, scan.first_bearing, scan.step, scan.reach = time, north, east, first, step, reach
+    usable = (
+        len(ranges) == SECTORS
+        and _sound((north, east, first, reach))
+        and 1e-4 < abs(scan.step) < 0.1
+        and scan.reach > 0.1
+    )
     if usable and 0 <= source < len(team) and mind.time - OLDEST_SCAN_S < scan.time < math.inf:
         for sector in range(SECTORS):
             scan.ranges[sector] = ranges[sector]
@@ -122,10 +138,17 @@ def decide(
     program: Array,
     weights: Array,
     memory: Array,
-    state: tuple,
+    time: float,
+    n: float,
+    e: float,
+    d: float,
+    vn: float,
+    ve: float,
+    vd: float,
+    yaw: float,
     hold: bool,
 ) -> tuple:
-    at = drone[0].offsets
+    at, state = drone[0].offsets, (time, n, e, d, vn, ve, vd, yaw)
     sound = before_network(drone, team, route, fence, state, memory[at[0] :], memory[at[1] :])
     run_program(program, weights, memory)
     return after_network(drone, team, memory[at[2] :], memory[at[3] :], hold, sound)

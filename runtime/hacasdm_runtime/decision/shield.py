@@ -10,7 +10,7 @@ from hacasdm_runtime.decision.free_space import CELL_M, is_vouched
 from hacasdm_runtime.decision.geometry import clip, from_route, norm, shorten, to_route
 from hacasdm_runtime.decision.obstacle_map import discs_at
 from hacasdm_runtime.decision.reference import LAG_S, chase_gain
-from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, roll_out, stopping_ticks
+from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, leads_clear, roll_out, stopping_ticks
 from hacasdm_runtime.decision.state import CANDIDATES, Record
 from hacasdm_runtime.jit import inlined, kernel
 
@@ -72,12 +72,15 @@ def hold_to_band(mind: Record, down: float) -> float:
 @kernel
 def keep_clear(mind: Record, work: Record, x: float, y: float) -> tuple[float, float]:
     """The command itself if a way out remains after it, or else the nearest that keeps clear."""
+    ticks = stopping_ticks(mind)
+    if leads_clear(mind, work, x, y, ticks):
+        mind.escape[0], mind.escape[1] = from_route(mind, x, y)
+        return x, y
     fan_out(work.then, x, y, min(1.2, mind.limits.speed))
     work.then[0, FAN_SIZE], work.then[1, FAN_SIZE] = to_route(mind, mind.escape[0], mind.escape[1])
     work.then[0, FAN_SIZE + 1], work.then[1, FAN_SIZE + 1] = mind.ahead_velocity[0], mind.ahead_velocity[1]
     for c in range(CANDIDATES):
         work.first[0, c], work.first[1, c] = x, y
-    ticks = stopping_ticks(mind)
     roll_out(mind, mind.around, work, COMMIT_TICKS, ticks)
     for c in range(CANDIDATES):
         if work.intrusion[c] <= _CLEAR:

@@ -8,8 +8,9 @@ from hacasdm_runtime.decision.scan import CLEAR, FULL_RANGE, SECTORS, UNKNOWN
 from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined, kernel
 
-SIGHT_M = 8.0
+SIGHT_M = 7.5
 """Returns farther than this are too noisy to map."""
+PIECE_SIGHT_M = 6.0
 LARGEST_DISC = (0.7, 0.9)
 """The largest radius, in metres, and half angle, in radians, that one disc may have."""
 LARGEST_PIECE = (0.4, 0.22)
@@ -100,6 +101,8 @@ def _fit(view: Record, first: int, last: int, thinnest_rad: float, whole: bool) 
             if (length - distance) ** 2 + chord > covered * covered:
                 return False
 
+    if not whole and front > PIECE_SIGHT_M:
+        return True
     seen = view.sightings[view.count]
     view.count += 1
     direction = scan.first_bearing + middle * scan.step

@@ -73,6 +73,7 @@ MAP = record(
     ("weight", "f4", MAP_DISCS),  # evidence: inverse variance of the position, fading with time
     ("life", "f4", MAP_DISCS),  # seconds until it is forgotten, unless seen again
     ("count", "i8"),
+    ("turn", "i8"),  # which share of the discs is checked for duplicates this tick
     ("free", GRID),  # cells vouched for lately
     ("free_before", GRID),  # and in the period before that
     ("free_since", "f8"),
@@ -122,6 +123,7 @@ LIMITS = record(
 MIND = record(
     ("index", "i8"),  # its place in the team
     ("shield", "?"),
+    ("audit", "?"),  # with the shield off, still work out the correction that it would have made
     ("sharing", "?"),
     ("limits", LIMITS),
     # the autopilot's estimate; position and velocity are in the team
@@ -174,6 +176,8 @@ WORK = record(
     ("velocity", "f4", (2, CANDIDATES)),
     ("acceleration", "f4", (2, CANDIDATES)),
     ("midway", "f4", (2, CANDIDATES)),  # the position after half a second
+    ("seconds", "f4", CANDIDATES),  # into the look-ahead, at the middle of the last step
+    ("urgency", "f4", CANDIDATES),
     ("inverse_step", "f4", CANDIDATES),
     ("intrusion", "f4", CANDIDATES),  # into keep-outs: the deepest, and a little for how long it lasts
     ("deepest", "f4", CANDIDATES),

@@ -6,7 +6,7 @@ from hacasdm_runtime.decision.reference import LAG_S
 from hacasdm_runtime.decision.state import NEAR_DISCS, NEAR_EDGES, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
-HORIZON_M = 6.5
+HORIZON_M = 6.0
 OBSTACLE_MARGIN_M = 0.15
 PEER_MARGIN_M = 0.25
 FENCE_MARGIN_M = 0.4
@@ -44,12 +44,11 @@ def _add_disc(
     growth: float,
 ) -> None:
     x, y = to_route(mind, position[0] - mind.ahead[0], position[1] - mind.ahead[1])
-    distance = norm(x, y)
-    if distance < HORIZON_M + touch and around.discs < NEAR_DISCS:
+    if x * x + y * y < (HORIZON_M + touch) ** 2 and around.discs < NEAR_DISCS:
         row = around.discs
         around.discs += 1
         # A drone already inside the margin may stay as near as it is, but never within a third of it.
-        keep_out = clip(distance, touch + margin / 3, touch + margin)
+        keep_out = clip(norm(x, y), touch + margin / 3, touch + margin)
         around.disc[row, 0], around.disc[row, 1], around.disc[row, 2] = x, y, keep_out
         around.disc[row, 3], around.disc[row, 4] = to_route(mind, velocity[0], velocity[1])
         around.disc[row, 5] = growth

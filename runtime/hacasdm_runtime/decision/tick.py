@@ -66,7 +66,7 @@ def observe(mind: Record, team: Array, route: Array, fence: Array, work: Record)
     own = team[mind.index]
     keep_formation(mind, team, route)
     look_ahead(mind, own)
-    age_map(mind.map, own.now[0], own.now[1], mind.time)
+    age_map(mind.map, own, mind.time)
     choose_cameras(mind, team)
     gather(mind, team, fence, mind.around)
     find_detour(mind, own, work)
@@ -98,12 +98,13 @@ def act(mind: Record, team: Array, action: Array, hold: bool, work: Record) -> N
         north, east = from_route(mind, x + 0.5, y)
         yaw_rate = _AIM_GAIN * wrap(bearing(north, east) - mind.yaw) + ACTION_SCALE[3] * action[3]
     mind.correction = 0.0
-    if mind.shield:
+    if mind.shield or mind.audit:
         safe_x, safe_y = hold_to_vouched(mind, team[mind.index], x, y)
         safe_x, safe_y = keep_clear(mind, work, safe_x, safe_y)
         safe_down = down if hold else hold_to_band(mind, down)
         mind.correction = norm(norm(safe_x - x, safe_y - y), safe_down - down)
-        x, y, down = safe_x, safe_y, safe_down
+        if mind.shield:
+            x, y, down = safe_x, safe_y, safe_down
     north, east = from_route(mind, x, y)
     drive(mind, north, east, down)
     mind.yaw_rate = clip(yaw_rate, -limits.yaw_rate, limits.yaw_rate)

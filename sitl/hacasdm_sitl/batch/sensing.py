@@ -6,6 +6,7 @@ from hacasdm_runtime.decision.obstacle_map import fuse
 from hacasdm_runtime.decision.scan import CLEAR, SECTORS, range_code
 from hacasdm_runtime.decision.sightings import read_scan
 from hacasdm_runtime.decision.state import Array, Record
+from hacasdm_runtime.decision.surroundings import HORIZON_M
 from hacasdm_runtime.decision.tick import hear, observe
 from hacasdm_runtime.jit import inlined, kernel
 from hacasdm_sitl.batch.chance import normal, uniform
@@ -15,7 +16,6 @@ from hacasdm_sitl.world.camera import cast_scan
 _NEAR_SLACK_M = 1.5
 """A drone's list of trees is made this much wider than it needs, and made again when it has moved this far."""
 _REGION_SLACK_M = 15.0
-_TEACHER_SIGHT_M = 7.0
 
 
 @kernel
@@ -74,7 +74,7 @@ def perceive(worlds: Worlds, w: int, work: Record) -> None:
 def _list_near(worlds: Worlds, w: int, body: Record, near: Array) -> None:
     """List the trees near a drone, from those near the swarm, so that a long course costs no more than a short one."""
     world, trees, region = worlds.world[w], worlds.trees[w], worlds.region[w]
-    north, east, reach = body.position[0], body.position[1], max(body.range, _TEACHER_SIGHT_M) + _NEAR_SLACK_M
+    north, east, reach = body.position[0], body.position[1], max(body.range, HORIZON_M) + _NEAR_SLACK_M
     if norm(north - world.region_at[0], east - world.region_at[1]) + reach > world.region_at[2]:
         radius = reach + _REGION_SLACK_M
         world.region_at[0], world.region_at[1], world.region_at[2], count = north, east, radius, 0

@@ -38,7 +38,6 @@ class Episode:
     px4_share: float = 0.0
     scatter_m: float = 0.0
     """How far from its slot each drone starts: a standard deviation."""
-    thinnest_m: float = 0.1
 
 
 class Simulator:
@@ -88,7 +87,7 @@ class Simulator:
         bodies = self._place_bodies(w, episode, random)
         self._deepen_views(int(bodies["latency"].max() + world["peer_delay"]) + 1)
         minds, flags = self.worlds.mind[w], {"shield": episode.shield, "sharing": episode.sharing}
-        configure(minds, self.worlds.team[w], episode.fleet, course.route, thinnest_m=episode.thinnest_m, **flags)
+        configure(minds, self.worlds.team[w], episode.fleet, course.route, thinnest_m=course.thinnest_m, **flags)
         minds["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
         self.worlds.outcome[w] = 0
         begin(self.worlds, w, self.work[0], self._ranges[0])

@@ -35,17 +35,19 @@ def evaluate(
     courses = options.courses(fleet, episodes)
     pilot = make_pilot(controller, load_bundle(bundle) if controller == "policy" else None, fleet, options.edge)
     planned = (Episode(course, fleet, seed, options.shield, options.sharing) for seed, course in courses)
-    scores, shown = [], {True: [], False: []}  # type: ignore[var-annotated]
+    scores, shown = [], []
+    room = {True: 8, False: 8}  # in the report, for successes and for failures
     with progress_bar("Flying", episodes) as advance:
-        for flight in fly_episodes(planned, pilot):
+        for seed, flight in enumerate(fly_episodes(planned, pilot), options.first_seed):
             scores.append(score(flight))
-            if out and len(shown[scores[-1].success]) < 8:
-                shown[scores[-1].success].append(flight)
+            if out and room[scores[-1].success]:
+                room[scores[-1].success] -= 1
+                shown.append((seed, flight))
             advance(1)
     summary = summarise(scores)
     if out:
         from hacasdm_sitl.report.page import write_report
 
         facts = {"Simulator": "batch (point masses)", "Controller": controller}
-        write_report(out / "report.html", shown[False] + shown[True], summary, facts)
+        write_report(out / "report.html", [flight for _, flight in shown], summary, facts, [seed for seed, _ in shown])
     print_summary(summary, options.json)

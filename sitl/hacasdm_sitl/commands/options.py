@@ -43,6 +43,10 @@ class FlightOptions:
     json: bool = False
     """Print one JSON object."""
 
+    @property
+    def first_seed(self) -> int:
+        return self.seed * MOST_EPISODES
+
     def load_fleet(self) -> "Fleet":
         from hacasdm_runtime.config.fleet import paper_fleet
         from hacasdm_runtime.config.fleet_file import load_fleet
@@ -74,6 +78,4 @@ class FlightOptions:
             return make_course(self.course, seed, fleet, self.obstacles)
 
         lay_out(0)
-        return (
-            (seed, lay_out(seed)) for seed in range(self.seed * MOST_EPISODES, self.seed * MOST_EPISODES + episodes)
-        )
+        return ((seed, lay_out(seed)) for seed in range(self.first_seed, self.first_seed + episodes))

@@ -38,7 +38,8 @@ def cast_scan(
         distance = math.sqrt(squared)
         half = bearing(math.sqrt(max(squared - radius * radius, 0.0)), radius)
         centre = bearing(x, y) + 0.5 * view_rad
-        for lap in (0.0, math.copysign(math.tau, -y)):  # an all-round camera's view has a seam
+        for laps in range(2 if behind else 1):  # an all-round camera's view has a seam
+            lap = laps * math.copysign(math.tau, -y)
             first, last = math.floor((centre + lap - half) / step), math.floor((centre + lap + half) / step)
             for sector in range(max(first, 0), min(last + 1, SECTORS)):
                 angle = max(abs((sector + 0.5) * step - centre - lap) - 0.5 * step, 0.0)

@@ -58,6 +58,8 @@ class Course:
     fence: Fence
     time_limit_s: float
     conditions: Conditions = Conditions()  # noqa: RUF009 (frozen)
+    thinnest_m: float = 0.1
+    """What the drones are told of the thinnest obstacle's diameter."""
 
 
 def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None) -> Course:
@@ -99,7 +101,8 @@ def tree_map_course(trees: NDArray[np.float64], seed: int, fleet: Fleet) -> Cour
         )
     end = half_length + RUN_UP_M
     box = _box(-end - _FENCE_BEYOND_M, end + _FENCE_BEYOND_M, -half_width, half_width)
-    return _place("trees", trees, np.array([(-end, line), (end, line)]), box, fleet, heading)
+    course = _place("trees", trees, np.array([(-end, line), (end, line)]), box, fleet, heading)
+    return replace(course, thinnest_m=float(np.clip(2 * trees[:, 2].min(), 0.01, course.thinnest_m)))
 
 
 def _tour(random: np.random.Generator, fleet: Fleet, count: int) -> Course:

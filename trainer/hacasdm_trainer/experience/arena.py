@@ -61,7 +61,7 @@ class Arena:
             unshielded_contacts=(crashed & ~shielded).sum(),
             slot_error=outcome["slot_error"][shielded].sum() / outcome.shape[1],
             speed=outcome["gain"][shielded].sum() / outcome.shape[1],
-            corrections=(outcome["correction"] > SHIELDED_MPS).sum() / outcome.shape[1],
+            corrections=(outcome["correction"][shielded] > SHIELDED_MPS).sum() / outcome.shape[1],
         )
         for w in np.flatnonzero(ended | cut).tolist():
             if not (crashed[w] and self._random.random() < RETRY_SHARE and self._retry(w)):
@@ -71,6 +71,7 @@ class Arena:
     def _begin(self, w: int, episode: Episode) -> None:
         self.simulator.load(w, episode)
         self.simulator.worlds.outcome["gap"][w] = 1
+        self.simulator.worlds.mind["audit"][w] = True
         self.edge[w] = self._random.random() > NO_EDGE_SHARE
         self._episode[w] += 1
         course = episode.course

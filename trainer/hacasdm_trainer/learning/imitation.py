@@ -98,6 +98,8 @@ def _clone(model: Model, roster: Roster, rollouts: list[Rollout], optimiser: tor
         choice, _ = model.decide(model.normaliser(rollout.observation[row]), one_hot(rollout.skill[row]), roster)
         loss = functional.smooth_l1_loss(choice.mean, rollout.label[row], beta=0.3)
         _descend(optimiser, loss)
+        for index in range(len(model.policies)):
+            model.policy(index).ignore_target()
     return loss.item()
 
 

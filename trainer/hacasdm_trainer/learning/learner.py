@@ -26,7 +26,7 @@ DISCOUNT = 0.97
 TRACE = 0.88
 EPOCHS = 1
 SAMPLES_A_STEP = 1000
-SCD_WEIGHT = 0.01
+SCD_WEIGHT = 0.003
 """Eq. 2's alpha."""
 TCD_WEIGHT = 0.02
 """And its beta."""

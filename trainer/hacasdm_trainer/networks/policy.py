@@ -9,6 +9,8 @@ from hacasdm_runtime.decision.layout import ACTION_SIZE, OBSERVATION_SIZE, SKILL
 from hacasdm_trainer.losses.cognition import Gaussian, floored
 
 WIDTH = 128
+TARGET_INPUTS = slice(WIDTH, WIDTH + TARGET_SIZE)
+"""Where g enters the action layers. Those weights stay zero until the critic has given g a meaning."""
 _EXPLORATION = (0.2, 0.2, 0.3, 0.4)
 
 
@@ -55,6 +57,11 @@ class Policy(nn.Module):
         with torch.no_grad():
             for parameter in self.action[-1].parameters():
                 parameter.mul_(0.05)
+        self.ignore_target()
+
+    def ignore_target(self) -> None:
+        with torch.no_grad():
+            self.action[0].get_parameter("weight")[:, TARGET_INPUTS] = 0
 
     def features(self, normalised: Tensor) -> Tensor:
         return self.trunk(normalised).relu_()
