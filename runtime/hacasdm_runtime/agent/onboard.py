@@ -25,22 +25,21 @@ log = logging.getLogger(__name__)
 
 def run_agent(agent: Agent, link: Transport, camera: Transport | None, radio: Radio, stop: threading.Event) -> None:
     """Run until `stop` is set, and then until the vehicle is left hovering. The agent's clock is `time.monotonic`."""
-    links = [link, radio.transport, *([camera] if camera else [])]
-    gc.collect()
+    sensors = [link, *([camera] if camera else [])]
     gc.freeze()  # a full collection of all that was imported would take several ticks
     with _Watchdog(agent, link) as watchdog:
         log.info("ready")
         _notify_systemd(b"READY=1")
         tick_s, give_up_s, shown = time.monotonic(), float("inf"), (agent.phase, agent.note)
         while True:
-            ready = wait(links, tick_s - time.monotonic())
+            # Waking costs more than reading. Peers' packets carry their own times, so in flight they wake nobody.
+            ready = wait(sensors if agent.setpoint else [*sensors, radio.transport], tick_s - time.monotonic())
             due = time.monotonic() >= tick_s  # a link that is down is tried again at each tick
             if (due or link in ready) and (data := link.read()):
                 agent.receive_autopilot(data, time.monotonic())
             if camera and (due or camera in ready) and (data := camera.read()):
                 agent.receive_camera(data, time.monotonic())
-            if due or radio.transport in ready:
-                radio.serve(agent.receive_radio)
+            radio.serve(agent.receive_radio)
             if not due:
                 continue
             now_s = time.monotonic()

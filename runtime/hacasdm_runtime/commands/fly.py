@@ -33,12 +33,14 @@ def fly(
         logs: The folder for flight logs.
         log_limit_mib: This drone's oldest logs are deleted to keep them within this size.
     """
+    import gc
     import logging
     import os
     import time
     from contextlib import ExitStack, closing
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when numpy loads; the agent has no use for its threads
+    gc.set_threshold(100_000)  # collecting while so much is imported would slow the start by a fifth
 
     from hacasdm_runtime.agent.core import Agent, Options
     from hacasdm_runtime.agent.logs import MIB, LogFolder

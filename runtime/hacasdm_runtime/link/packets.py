@@ -31,6 +31,7 @@ class Kind(IntEnum):
     FINDING = 7  # drone to operator, after a status: `Remark`, where `grave` bars a start
     ORDER = 8  # operator to drone: see `orders`
     ANSWER = 9  # its reply: `Remark`, where `grave` is a refusal
+    FIRST_HALF = 10  # of a body too long for one frame; the link joins it to the rest
 
 
 class Phase(IntEnum):

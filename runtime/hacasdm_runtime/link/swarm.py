@@ -22,6 +22,7 @@ STAMPS_PER_S = 100_000
 OLDEST_PACKET_S = 3.0
 
 _EXPERIMENTAL = 0x80  # TUNNEL's payload type is 0x8000 + 256 × version + kind
+_SECOND_HALF = 0x80  # added to the kind
 _TUNNEL = struct.Struct("<BBBBB8s")  # kind, version, target system and component, length, nonce
 _TUNNEL_ID = mav.MAVLINK_MSG_ID_TUNNEL.to_bytes(3, "little")
 _PROOF = struct.Struct("<8sQ")
@@ -52,6 +53,7 @@ class Session:
     echo: int = 0  # the stamp of our newest challenge that it answered
     proofs: int = 0
     stamps: dict[int, int] = field(default_factory=dict)  # the newest of each kind
+    first_half: bytes = b""
 
 
 def sign(unsigned: bytes, secret: bytes) -> bytes:
@@ -86,9 +88,15 @@ class SwarmLink:
         self._challenged_s: dict[int, float] = {}
 
     def seal(self, kind: Kind, body: bytes, now_s: float, target: int = EVERYONE) -> bytes:
-        """The signed frame of a packet."""
-        if len(body) > BODY_SIZE:
-            raise ValueError(f"a body of {len(body)} bytes is over the limit of {BODY_SIZE}")
+        """The signed frame of a packet, or two if its body is over `BODY_SIZE`."""
+        if len(body) <= BODY_SIZE:
+            return self._frame(kind, body, now_s, target)
+        if len(body) > 2 * BODY_SIZE:
+            raise ValueError(f"a body of {len(body)} bytes is over the limit of {2 * BODY_SIZE}")
+        first = self._frame(Kind.FIRST_HALF, body[:BODY_SIZE], now_s, target)
+        return first + self._frame(kind | _SECOND_HALF, body[BODY_SIZE:], now_s, target)
+
+    def _frame(self, kind: int, body: bytes, now_s: float, target: int) -> bytes:
         self._stamp = max(self._stamp + 1, round((now_s - self._start_s) * STAMPS_PER_S))
         payload = _TUNNEL.pack(kind, _EXPERIMENTAL | VERSION, target, 0, NONCE_SIZE + len(body), self.nonce) + body
         frame = self._encoder.frame(mav.MAVLINK_MSG_ID_TUNNEL, payload, SIGNED_FLAG)
@@ -128,7 +136,11 @@ class SwarmLink:
             elif stamp > session.stamps.get(kind, session.first_stamp):
                 session.stamps[kind] = stamp
                 sent_s = stamp / STAMPS_PER_S + session.offset_s
-                if sent_s > now_s - OLDEST_PACKET_S:
+                if kind == Kind.FIRST_HALF:
+                    session.first_half = body
+                elif kind & _SECOND_HALF and session.stamps.get(Kind.FIRST_HALF) == stamp - 1:
+                    kind, body = kind - _SECOND_HALF, session.first_half + body
+                if kind != Kind.FIRST_HALF and kind < _SECOND_HALF and sent_s > now_s - OLDEST_PACKET_S:
                     packets.append(Packet(source, kind, min(sent_s, now_s), body))
                 wait_s = _REFRESH_S if session.proofs >= _SETTLED_PROOFS else _SETTLING_S
                 if now_s - self._start_s > session.echo / STAMPS_PER_S + wait_s:

@@ -50,6 +50,14 @@ def test_a_packet_is_dated_on_the_readers_clock_and_counts_once():
     assert hear(reader, sender.seal(Kind.STATE, b"withheld", 2.0), 9.0)[0] == []
 
 
+def test_a_long_body_arrives_whole_or_not_at_all():
+    sender, reader = SwarmLink(1, SECRET, 0.0), SwarmLink(2, SECRET, 0.0)
+    introduce(sender, reader, 1.0)
+    first, second, third = (Framer().feed(sender.seal(Kind.BRIEF, bytes([k]) * 143, 1.1)) for k in range(3))
+    assert hear(reader, first[0] + second[1], 1.1)[0] == []
+    assert [packet[1::2] for packet in hear(reader, b"".join(third), 1.1)[0]] == [(Kind.BRIEF, b"\2" * 143)]
+
+
 @pytest.mark.parametrize("restarts", ["sender", "reader"])
 def test_nothing_from_before_a_restart_is_believed(restarts):
     sender, reader = SwarmLink(1, SECRET, 0.0), SwarmLink(2, SECRET, 0.0)
