@@ -18,7 +18,7 @@ from hacasdm_runtime.link.packets import Phase
 ON_GROUND = (Phase.CONNECTING, Phase.WAITING, Phase.LANDED)
 STEERED = (Phase.GATHERING, Phase.FLYING, Phase.HOLDING, Phase.ARRIVED)
 
-BLOCKED_S = 20.0
+BLOCKED_S = 15.0  # without gaining a metre; a team that creeps over one last metre is still reported within 30 s
 BLIND_S = 5.0
 STRAGGLERS_S = 15.0  # the wait, at either end of the route, for a drone that is not on its way
 

@@ -40,7 +40,7 @@ def fly(
     from contextlib import ExitStack, closing
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when numpy loads; the agent has no use for its threads
-    gc.set_threshold(100_000)  # collecting while so much is imported would slow the start by a fifth
+    gc.set_threshold(100_000)  # collecting while so much is imported only slows the start
 
     from hacasdm_runtime.agent.core import Agent, Options
     from hacasdm_runtime.agent.logs import MIB, LogFolder
