@@ -1,7 +1,7 @@
 """Each kind of fault, on a random drone at a random time, in many SITL flights of `forest`.
 
 A flight passes if no drone whose agent is still in control with a position touches anything, and those without a fault
-arrive and land. Exits 1 unless all do. Run: python tests/benchmarks/faults.py [BUNDLE] [--flights 20] [--kinds radio ...]
+arrive and land. Exits 1 unless all do. Run: python tests/benchmarks/faults.py [BUNDLE] [--flights 20] [--kinds radio]
 """
 
 import random

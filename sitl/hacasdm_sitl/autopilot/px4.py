@@ -127,8 +127,15 @@ class Px4(Autopilot):
         if frame not in (mav.MAV_FRAME_LOCAL_NED, mav.MAV_FRAME_BODY_NED):
             self.say(mav.MAV_SEVERITY_CRITICAL, f"coordinate frame {frame} unsupported")
             return
-        fields = (setpoint.x, setpoint.y, setpoint.z, setpoint.vx, setpoint.vy, setpoint.vz)
-        fields += (setpoint.afx, setpoint.afy, setpoint.afz, NAN, setpoint.yaw, setpoint.yaw_rate)
+        fields = [setpoint.x, setpoint.y, setpoint.z, setpoint.vx, setpoint.vy, setpoint.vz]
+        fields += [
+            setpoint.afx,
+            setpoint.afy,
+            setpoint.afz,
+            NAN,
+            setpoint.yaw,
+            setpoint.yaw_rate,
+        ]  # in the mask's order
         asked = [NAN if mask >> bit & 1 or math.isinf(value) else value for bit, value in enumerate(fields)]
         if frame == mav.MAV_FRAME_BODY_NED:
             asked[:3] = FREE

@@ -38,7 +38,7 @@ def sitl(
     Args:
         bundle: The model; the shipped one unless given.
         episodes: How many to fly.
-        autopilot: Which to emulate. With `mixed`, the two take turns down the fleet.
+        autopilot: Which to emulate. With `mixed`, the two take turns down the fleet. --connect finds out.
         stock: Leave the autopilots' parameters at their defaults, instead of tuning them to the fleet.
         site: A site folder, whose route, fence and fleet are flown. --trees and --obstacles add trees to it.
         fault: Such as radio:3@8, for drone 3 at 8 s along the route; may be repeated. Kinds: radio, camera, gps-jump,
@@ -65,6 +65,8 @@ def sitl(
         raise InputError(f"--min-success is a share from 0 to 1, not {min_success:g}")
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {jobs}")
+    if gui and options.json:
+        raise InputError("PyBullet's window prints to standard output, so --gui cannot go with --json")
     links = () if connect is None else tuple(url.strip() for url in connect.split(","))
     fleet, planned = plan(options, episodes, site, len(links))
     faults = tuple(parse_fault(text, fleet) for texts in fault for text in texts.split(","))
@@ -107,17 +109,16 @@ def plan(
     import warnings
     from dataclasses import replace
 
-    from hacasdm_runtime.config.site import Safety
     from hacasdm_runtime.config.site_file import load_site
     from hacasdm_runtime.config.treemap import load_tree_map
-    from hacasdm_sitl.harness.settings import SIMULATOR_ACCURACY_M, Episode
+    from hacasdm_sitl.harness.settings import Episode
     from hacasdm_sitl.harness.sites import site_episode
 
     if site_dir is None:
         if connected and options.drones is None and options.fleet is None:
             options = replace(options, drones=connected)
-        fleet, safety = options.load_fleet(), Safety(position_accuracy_m=SIMULATOR_ACCURACY_M)
-        return fleet, (Episode(course, fleet, seed, safety=safety) for seed, course in options.courses(fleet, episodes))
+        fleet = options.load_fleet()
+        return fleet, (Episode(course, fleet, seed) for seed, course in options.courses(fleet, episodes))
     if options.fleet or options.drones is not None or options.course != "forest":
         raise InputError("--site brings its own fleet and route, so it cannot go with --fleet, --drones or --course")
     site = load_site(site_dir)

@@ -13,8 +13,7 @@ from hacasdm_runtime.errors import InputError
 from hacasdm_sitl.harness.faults import IN_THE_AUTOPILOT, Fault
 from hacasdm_sitl.world.courses import Course
 
-SIMULATOR_ACCURACY_M = 1.0
-"""The reported accuracy that passes preflight on a course: firmware simulators claim no better than 0.3 m."""
+_SIMULATOR_ACCURACY_M = 1.0  # passes preflight: firmware simulators claim no better than 0.3 m
 
 
 class Episode(NamedTuple):
@@ -24,7 +23,11 @@ class Episode(NamedTuple):
     fleet: Fleet
     seed: int = 0
     frame: Frame = DEFAULT_FRAME
-    safety: Safety = Safety()
+    safety: Safety | None = None
+
+    def thresholds(self) -> Safety:
+        """A site's own, or else those that suit the course."""
+        return self.safety or Safety(self.course.thinnest_m, position_accuracy_m=_SIMULATOR_ACCURACY_M)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         emulated_only = {
-            "--autopilot": self.autopilot != "ardupilot",
             "--gui": self.gui,
             "--gcs": self.gcs,
             **{f"--fault {fault}": fault.kind in IN_THE_AUTOPILOT for fault in self.faults},

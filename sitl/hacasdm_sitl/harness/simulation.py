@@ -1,4 +1,4 @@
-"""The wiring of one episode: aircraft, cameras, agents, radio and operator, moved on by `step`."""
+"""The wiring of one episode: aircraft, cameras, agents, radio, edge and operator, moved on by `step`."""
 
 import tempfile
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from hacasdm_runtime.agent.core import Agent, Options
 from hacasdm_runtime.config.keys import generate_keys
 from hacasdm_runtime.config.site import make_site
 from hacasdm_runtime.config.site_writer import save_site
+from hacasdm_runtime.edge.station import Station
 from hacasdm_runtime.link.packets import EDGE_ID, OPERATOR_ID, Phase, describe
 from hacasdm_runtime.link.swarm import NONCE_SIZE
 from hacasdm_runtime.model.bundle import Bundle
@@ -66,10 +67,13 @@ class Simulation:
                 else EmulatedAircraft(episode, settings, random)
             )
             stack.enter_context(closing(self.aircraft))
-            self.episode = course, fleet, seed, frame, safety = self.aircraft.episode
+            self.episode = course, fleet, seed, frame, _ = self.aircraft.episode
             keys, private_keys = generate_keys()
-            self.site = make_site(fleet, course.route, course.fence, keys, frame=frame, safety=safety)
+            self.site = make_site(fleet, course.route, course.fence, keys, frame=frame, safety=episode.thresholds())
             self.operator = Operator(self.site, 0.0, private_keys.operator, random.bytes(NONCE_SIZE))
+            self.edge = Station(self.site, 0.0)
+            if settings.edge:
+                self.edge.add_bundle(bundle)
             self.drones = self._start_drones(settings, bundle, stack)
             self._stack = stack.pop_all()
         stations = [*self.operator.ids, OPERATOR_ID, *[EDGE_ID] * settings.edge]
@@ -97,6 +101,8 @@ class Simulation:
             if drone.shown != (companion.phase, companion.note):
                 drone.shown = companion.phase, companion.note
                 self.events.append(Event(now_s, drone.id, describe(*drone.shown)))
+        briefs = radio.receive(EDGE_ID, now_s)
+        radio.send(EDGE_ID, (self.edge.receive(briefs, now_s) if briefs else b"") + self.edge.tick(now_s), now_s)
         heard = radio.receive(OPERATOR_ID, now_s)
         if self.operator_listens or not self.operator.settled:
             radio.send(OPERATOR_ID, self.operator.receive(heard, now_s) + self.operator.tick(now_s), now_s)

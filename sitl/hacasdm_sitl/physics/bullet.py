@@ -1,5 +1,6 @@
 """Rigid quadrotors among trees, in PyBullet. Bodies are placed once, and then move only by force and contact."""
 
+import contextlib
 import math
 import weakref
 
@@ -14,6 +15,7 @@ from hacasdm_sitl.physics.forces import read_states, write_wrenches
 
 STEP_S = 0.01
 _PLANTING_MARGIN_M = 0.1
+_VIEW_DISTANCE_M = 7.0
 _ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -42,20 +44,31 @@ class BulletWorld:
         self._client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
         if self._client < 0:
             raise InputError("--gui: PyBullet cannot open a window")
-        self._disconnect = weakref.finalize(self, pybullet.disconnect, self._client)
+        self._disconnect = weakref.finalize(self, _disconnect, self._client)
         pybullet.setGravity(0.0, 0.0, -GRAVITY, self._client)
         pybullet.setTimeStep(STEP_S, self._client)
         self._ground = self._add_body(0.0, _ORIGIN, 0.0, (0.45, 0.55, 0.35), shapeType=pybullet.GEOM_PLANE)
         self._bodies = [self._add_drone(craft, pad, heading) for craft, pad in zip(airframes, pads, strict=True)]
-        if gui:
-            for tree in range(len(trees)):
-                self._plant(tree)
         self._read()
+        if gui:
+            self._show(heading)
 
     def advance(self, duration_s: float, wind: tuple[float, float], nearby: NDArray[np.intp]) -> None:
         """Fly for a whole number of steps. `nearby` lists the trees that are worth looking at."""
-        while (tree := _tree_in_reach(self.airframes, self._trees, nearby, self._planted, duration_s)) >= 0:
-            self._plant(tree)
+        try:
+            while (tree := _tree_in_reach(self.airframes, self._trees, nearby, self._planted, duration_s)) >= 0:
+                self._plant(tree)
+            self._step(duration_s, wind)
+        except pybullet.error:
+            if self._gui and not pybullet.isConnected(self._client):
+                raise KeyboardInterrupt("the window was closed") from None
+            raise
+
+    def close(self) -> None:
+        """Free the engine."""
+        self._disconnect()
+
+    def _step(self, duration_s: float, wind: tuple[float, float]) -> None:
         client, frame = self._client, pybullet.WORLD_FRAME
         for _ in range(round(duration_s / STEP_S)):
             write_wrenches(self.airframes, wind[0], wind[1], STEP_S, self._wrenches)
@@ -67,10 +80,6 @@ class BulletWorld:
             self._read()
         if self._gui:
             self._follow_with_camera()
-
-    def close(self) -> None:
-        """Free the engine."""
-        self._disconnect()
 
     def _read(self) -> None:
         numbers: list[float] = []
@@ -142,9 +151,24 @@ class BulletWorld:
         )
         self._planted[tree], self._tree_of_body[body] = True, tree
 
+    def _show(self, heading: float) -> None:
+        """Draw every tree, and look over the swarm from behind."""
+        for panel in (pybullet.COV_ENABLE_GUI, pybullet.COV_ENABLE_MOUSE_PICKING, pybullet.COV_ENABLE_RENDERING):
+            pybullet.configureDebugVisualizer(panel, 0, physicsClientId=self._client)
+        for tree in range(len(self._trees)):
+            self._plant(tree)
+        pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, 1, physicsClientId=self._client)
+        view = _VIEW_DISTANCE_M, -90 - math.degrees(heading), -35
+        pybullet.resetDebugVisualizerCamera(*view, np.mean(self._centres, axis=0), self._client)
+
     def _follow_with_camera(self) -> None:
         yaw, pitch, distance = pybullet.getDebugVisualizerCamera(self._client)[8:11]
         pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, np.mean(self._centres, axis=0), self._client)
+
+
+def _disconnect(client: int) -> None:
+    with contextlib.suppress(pybullet.error):  # closing the window has done it already
+        pybullet.disconnect(client)
 
 
 @kernel

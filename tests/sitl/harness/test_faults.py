@@ -1,0 +1,127 @@
+"""Each fault's outcome, as docs/sitl.md gives it. The shipped bundle flies."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.fleet_file import dump_fleet
+from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.link.packets import EDGE_ID
+from hacasdm_runtime.link.tlog import Channel, TlogReader
+from hacasdm_sitl.harness.faults import Fault, parse_fault
+
+both = pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
+
+
+def when(outcome, drone_id, text):
+    """Seconds along the route at which a drone first reported `text`."""
+    times = [time_s for time_s, drone, said in outcome.events if drone == drone_id and said.startswith(text)]
+    assert times, outcome.events
+    return times[0] - outcome.start_s
+
+
+@both
+@pytest.mark.parametrize(
+    ("kind", "reaction", "within_s", "ending"),
+    [
+        ("radio", "holding: no peer hears it", 2, "landed: no peer hears it"),
+        ("gps-jump", "holding: the position estimate jumped", 0.3, "landed: the position estimate jumped"),
+        ("battery", "landing: low battery", 3.5, "landed: low battery"),
+        ("pilot", "released", 0.3, "released: the pilot or a failsafe changed the mode"),
+    ],
+)
+def test_the_struck_drone_stops_and_the_others_finish(hacasdm_fly, autopilot, kind, reaction, within_s, ending):
+    outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot, faults=[f"{kind}:1@6"])
+    assert outcome.passed and not outcome.score.contacts, outcome
+    assert 6 <= when(outcome, 1, reaction) < 6.01 + within_s
+    assert outcome.endings == {1: ending, 2: "landed: arrived", 3: "landed: arrived"}
+    path = outcome.flight.position[60:, 0, :2]
+    assert np.linalg.norm(path[-1] - path[0]) < 3.4 * within_s + 4
+
+
+@both
+def test_without_satellites_the_autopilot_lands_it_and_the_others_finish(hacasdm_fly, autopilot):
+    outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot, faults=["gps-loss:1@2"])
+    assert outcome.passed and not outcome.score.contacts, outcome
+    assert 2 < when(outcome, 1, "released") < 2 + 8.3
+    assert outcome.flight.position[-1, 0, 2] > -0.2
+
+
+def test_without_its_camera_a_drone_flies_on_what_its_peers_see(hacasdm_fly):
+    outcome = hacasdm_fly(obstacles=30, faults=["camera:4@1"])
+    assert outcome.passed and outcome.endings[4] == "landed: arrived", outcome
+    alone = hacasdm_fly(course="empty", drones=1, faults=["camera:1@1"])
+    assert alone.endings[1].startswith("landed: no camera")
+
+
+@pytest.mark.parametrize(("stock", "timeout_s"), [(False, 0.5), (True, 3.0)])
+def test_a_killed_agents_aircraft_coasts_to_its_timeout_and_the_others_avoid_it(
+    hacasdm_fly, tmp_path, stock, timeout_s
+):
+    column = [replace(drone, slot_m=(2.5 - 2.5 * place, 0.0)) for place, drone in enumerate(paper_fleet(3).drones)]
+    (tmp_path / "fleet.toml").write_text(dump_fleet(replace(paper_fleet(3), drones=tuple(column))))
+    outcome = hacasdm_fly(course="empty", fleet=tmp_path / "fleet.toml", stock=stock, faults=["agent-kill:1@6"])
+    assert outcome.passed and not outcome.score.contacts, outcome
+    position = outcome.flight.position
+    speed = np.linalg.norm(np.diff(position[:, 0], axis=0), axis=1) * 10
+    assert speed[60 + round(10 * timeout_s)] > 0.8 * speed[59] > 1
+    assert speed[60 + round(10 * timeout_s) + 35 :].max() < 0.15
+    assert position[-1, 0, 2] == pytest.approx(-3, abs=1)
+    assert np.linalg.norm(position[-1, 1:] - position[-1, 0], axis=1).min() > 10  # they have flown past it
+
+
+@pytest.mark.parametrize(("autopilot", "boot_s"), [("ardupilot", 41), ("px4", 14)])
+def test_after_a_reboot_on_the_ground_the_start_waits_and_all_finish(hacasdm_fly, autopilot, boot_s):
+    outcome = hacasdm_fly(course="empty", drones=2, autopilot=autopilot, faults=["reboot:2@5"])
+    assert outcome.passed and outcome.score.drones == 2, outcome
+    assert when(outcome, 1, "arming") - when(outcome, 2, "fault") > boot_s
+
+
+def test_without_the_edge_all_finish_on_their_own_skills(hacasdm_fly):
+    lost, unserved, served = (
+        hacasdm_fly(course="empty", drones=2, **flags) for flags in ({"faults": ["edge:all@5"]}, {"edge": False}, {})
+    )
+    assert lost.passed and unserved.passed and lost.score.drones == 2, lost
+
+    def skills_sent_at(outcome):
+        records = TlogReader(outcome.logs[1])
+        first_us = next(iter(records)).time_us
+        heard = [record for record in records if record.channel == Channel.RADIO and record.frame[5] == EDGE_ID]
+        return [(record.time_us - first_us) / 1e6 - outcome.start_s for record in heard]
+
+    assert 3 < max(skills_sent_at(lost)) < 5.2 < 15 < max(skills_sent_at(served)) and not skills_sent_at(unserved)
+
+
+def test_a_fault_that_comes_too_late_is_reported_and_excuses_nothing(hacasdm_fly, plain):
+    outcome = hacasdm_fly(bundle=plain, course="empty", drones=1, faults=["radio:1@500"])
+    assert outcome.score.drones == 1 and "--fault radio:1@500 did not strike" in outcome.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("radio:3@8.5", Fault("radio", 3, 8.5)),
+        (" GPS_Jump:all@2s", Fault("gps-jump", None, 2)),
+        ("edge:all", Fault("edge", None)),
+    ],
+)
+def test_spellings(text, fault):
+    assert parse_fault(text, paper_fleet()) == fault
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("radio@3", "write KIND:DRONE@TIME"),
+        ("radio:3@-1", "write KIND:DRONE@TIME"),
+        ("radio:3@nan", "write KIND:DRONE@TIME"),
+        ("rotor:3@1", "there is no fault 'rotor'"),
+        ("radio:0@1", "the fleet has no drone 0"),
+        ("edge:2@1", "write edge:all"),
+        ("reboot:2@9999", "within 600 s"),
+    ],
+)
+def test_a_wrong_fault_is_refused_with_the_cause(text, cause):
+    with pytest.raises(InputError, match=f"--fault {text}: .*{cause}"):
+        parse_fault(text, paper_fleet())
