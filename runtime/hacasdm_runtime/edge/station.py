@@ -47,6 +47,10 @@ class Station:
         if bundle.allocator is not None:
             self._allocators = self._allocators | {bytes.fromhex(bundle.digest)[:8]: Allocator(bundle, self._fleet)}
 
+    def skill_of(self, drone_id: int, now_s: float) -> int | None:
+        """The skill that a drone was just sent. None if it picks its own, or is not flying."""
+        return self.skills.get(drone_id) if now_s - self._round_s < OLDEST_BRIEF_S else None
+
     def receive(self, data: bytes, now_s: float) -> bytes:
         """Bytes from the swarm's link. Returns what to send straight back."""
         packets, reply = self._link.open(self._link.authentic(self._framer.feed(data)), now_s)
@@ -66,13 +70,14 @@ class Station:
         """The skills to send now. Call it after `receive`, and ten times a second or more."""
         if not self._briefed or now_s < self._round_s + ROUND_S - _EARLY_S:
             return b""
-        self._briefed, self._round_s, self.skills = False, now_s, {}
         teams: dict[bytes, dict[int, bytes]] = {}
         for drone, brief in self._briefs.items():
             if now_s - brief.sent_s < OLDEST_BRIEF_S and drone in self.reports:
                 teams.setdefault(self.reports[drone].status.bundle_digest, {})[self._indices[drone]] = brief.body
+        skills: dict[int, int] = {}
         for digest, briefs in teams.items():
             if allocator := self._allocators.get(digest):
                 chosen = allocator.allocate(briefs)
-                self.skills |= {self._fleet.drones[index].id: skill for index, skill in chosen.items()}
-        return b"".join(self._link.seal(Kind.SKILL, bytes([skill]), now_s, to) for to, skill in self.skills.items())
+                skills |= {self._fleet.drones[index].id: skill for index, skill in chosen.items()}
+        self._briefed, self._round_s, self.skills = False, now_s, skills
+        return b"".join(self._link.seal(Kind.SKILL, bytes([skill]), now_s, drone) for drone, skill in skills.items())

@@ -56,6 +56,8 @@ class Bundle:
     training: bytes | None
     source: str = "the bundle"
     """How messages name it."""
+    signature: bytes | None = None
+    """Of the digest, by a site's release key. `updates.signing` makes and checks it."""
 
     @property
     def digest(self) -> str:
@@ -136,14 +138,14 @@ def load_bundle(path: Path | None = None) -> Bundle:
 def bundle_to_bytes(bundle: Bundle) -> bytes:
     """The zip file. The same bundle always gives the same bytes."""
     head = {"manifest.json": _encode(bundle.manifest), "manifest.sha256": bundle.digest.encode()}
-    return pack(head | _parts(bundle))
+    return pack(head | ({"manifest.sig": bundle.signature} if bundle.signature else {}) | _parts(bundle))
 
 
 def bundle_from_bytes(content: bytes, source: str = "the bundle") -> Bundle:
     """Verify a zip file's hashes, version and observation layout. Messages name it as `source`."""
     try:
         parts = unpack(content)
-        manifest = _read_manifest(parts.pop("manifest.json"), parts)
+        manifest, signature = _read_manifest(parts.pop("manifest.json"), parts), parts.pop("manifest.sig", None)
         for name, expected in manifest.sha256.items():
             if _sha256(parts[name]) != expected:
                 raise InputError(f"{name} was altered: it does not match its hash in the manifest")
@@ -155,7 +157,8 @@ def bundle_from_bytes(content: bytes, source: str = "the bundle") -> Bundle:
         raise InputError(f"{source}: not a whole bundle: {error.args[0]} is missing") from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return Bundle(manifest, policies, parts.get("allocator.onnx"), vectors, parts.get("training.bin"), source)
+    allocator, training = parts.get("allocator.onnx"), parts.get("training.bin")
+    return Bundle(manifest, policies, allocator, vectors, training, source, signature)
 
 
 def _parts(bundle: Bundle) -> dict[str, bytes]:

@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from hacasdm_sitl.harness.settings import Episode
 
 _FAILURES_SHOWN = 10
+_UPDATE_EPISODES = 10
 
 
 def sitl(
     bundle: Path | None = None,
     /,
     options: FlightOptions = FlightOptions(),  # noqa: B008 (frozen)
-    episodes: int = 1,
+    episodes: int | None = None,
     autopilot: Literal["ardupilot", "px4", "mixed"] = "ardupilot",
     stock: bool = False,
     site: Path | None = None,
@@ -29,6 +30,9 @@ def sitl(
     gui: bool = False,
     gcs: str | None = None,
     connect: str | None = None,
+    updates: bool = False,
+    true_delay_s: float | None = None,
+    true_accel_mps2: float | None = None,
     out: Path | None = None,
     min_success: float = 1.0,
     jobs: int | None = None,
@@ -37,7 +41,7 @@ def sitl(
 
     Args:
         bundle: The model; the shipped one unless given.
-        episodes: How many to fly.
+        episodes: How many to fly: 1 unless given, or 10 with --updates.
         autopilot: Which to emulate. With `mixed`, the two take turns down the fleet. --connect finds out.
         stock: Leave the autopilots' parameters at their defaults, instead of tuning them to the fleet.
         site: A site folder, whose route, fence and fleet are flown. --trees and --obstacles add trees to it.
@@ -47,6 +51,9 @@ def sitl(
         gui: Watch in PyBullet's window, in real time.
         gcs: A link for a ground station, such as udpout:127.0.0.1:14550. The flight keeps to real time.
         connect: Running simulators to fly instead of emulated ones, a link for each drone: URL,URL,...
+        updates: Fly, upload the logs, tune, publish, switch, and fly the same episodes again. Needs the train extra.
+        true_delay_s: How late commands reach the autopilots, in place of the course's 0.1 s. No agent is told.
+        true_accel_mps2: The most that the airframes can really accelerate. No parameter shows it.
         out: A folder for `report.html` and each drone's tlog.
         min_success: The share of episodes that must pass for the exit status to be 0.
         jobs: Processes to spread episodes over; one for each core unless given.
@@ -55,11 +62,11 @@ def sitl(
     import signal
     import sys
 
-    from hacasdm_runtime.console import progress_bar
+    from hacasdm_runtime.console import print_table, progress_bar
     from hacasdm_runtime.model.bundle import load_bundle
     from hacasdm_sitl.harness.faults import parse_fault
     from hacasdm_sitl.harness.settings import Settings
-    from hacasdm_sitl.scoring.printing import print_summary
+    from hacasdm_sitl.scoring.printing import compare, print_summary
 
     if not 0 <= min_success <= 1:
         raise InputError(f"--min-success is a share from 0 to 1, not {min_success:g}")
@@ -67,12 +74,17 @@ def sitl(
         raise InputError(f"--jobs must be 1 or more, not {jobs}")
     if gui and options.json:
         raise InputError("PyBullet's window prints to standard output, so --gui cannot go with --json")
+    if updates and connect:
+        raise InputError("--updates flies the same episodes twice, so it cannot go with --connect")
+    if episodes is None:
+        episodes = _UPDATE_EPISODES if updates else 1
     links = () if connect is None else tuple(url.strip() for url in connect.split(","))
     fleet, planned = plan(options, episodes, site, len(links))
     faults = tuple(parse_fault(text, fleet) for texts in fault for text in texts.split(","))
     settings = Settings(
-        bundle, autopilot, stock, options.shield, options.sharing, options.edge, faults, realtime, gui, gcs, links
-    )
+        bundle, autopilot, stock, options.shield, options.sharing, options.edge, faults, realtime, gui, gcs, links,
+        true_delay_s, true_accel_mps2,
+    )  # fmt: skip
     load_bundle(bundle).check_fleet(fleet)
 
     from hacasdm_sitl.harness.runs import run  # only now, since PyBullet prints a line as it loads
@@ -80,12 +92,21 @@ def sitl(
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no agent is left running
     try:
-        with progress_bar("Flying", episodes) as advance:
-            summary = run(planned, settings, out, min(jobs or cores, episodes), advance)
+        with progress_bar("Flying", episodes * (1 + updates)) as advance:
+            if updates:
+                from hacasdm_sitl.harness.updates import run_updates
+
+                summary = run_updates(list(planned), settings, out, min(jobs or cores, episodes), advance)
+            else:
+                summary = run(planned, settings, out, min(jobs or cores, episodes), advance)
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
     failed = [] if options.json else summary.pop("failed_episodes")
-    print_summary(summary, options.json)
+    if updates and not options.json:
+        print_table(compare(summary["before"], summary), ("", "Before", "After"))
+        print(f"Update: {summary['update']}. The round took {summary['round_s']:.0f} s.")
+    else:
+        print_summary(summary, options.json)
     for line in [*failed[:_FAILURES_SHOWN], *([f"Report: {out / 'report.html'}"] if out and not options.json else [])]:
         print(line)
     return int(summary["passed"] < min_success - 1e-9)

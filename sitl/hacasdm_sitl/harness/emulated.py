@@ -28,6 +28,7 @@ class EmulatedAircraft:
         course, route, count = episode.course, episode.course.route, len(episode.fleet.drones)
         self._gcs = open_link(settings.gcs) if settings.gcs else None
         self._airframes = make_airframes([episode.fleet.vehicle(index) for index in range(count)])
+        self._airframes["true_accel"] = settings.true_accel_mps2 or 0.0
         height_m = route.above_m - route.waypoints[:, 2].min() + _TREES_ABOVE_CEILING_M
         pads = route.start_slots()[:, :2]
         self._world = BulletWorld(self._airframes, pads, route.start_heading, course.trees, height_m, settings.gui)

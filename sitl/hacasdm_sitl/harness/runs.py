@@ -44,10 +44,13 @@ def run(
     out: Path | None = None,
     jobs: int = 1,
     advance: Callable[[], object] = lambda: None,
+    before: dict[str, Any] | None = None,
+    facts: dict[str, str] | None = None,
 ) -> dict[str, Any]:
     """Fly the episodes, and return what `hacasdm sitl --json` prints. `advance` is called after each.
 
-    `out` gets `report.html` and `drone-ID.tlog`; later episodes' logs are `drone-ID.episode-N.tlog`.
+    `out` gets `report.html` and `drone-ID.tlog`; later episodes' logs are `drone-ID.episode-N.tlog`. The report
+    shows any further `facts`, and sets the figures beside those of an earlier run, `before`.
     """
     if out:
         out.mkdir(parents=True, exist_ok=True)
@@ -64,7 +67,7 @@ def run(
             if len(shown[outcome.score.success]) < MAX_EPISODES:
                 shown[outcome.score.success][number] = outcome.flight
             for drone, log in outcome.logs.items():
-                write_atomic(out / f"drone-{drone}{f'.episode-{number}' * (number > 1)}.tlog", log)
+                write_atomic(out / log_name(drone, number), log)
         advance()
     summary = summarise(scores)
     if settings.realtime:  # the decisions were made in other processes
@@ -77,9 +80,14 @@ def run(
         "times_real_time": None if settings.paced else simulated_s / cpu_s,
     }
     if out:
-        flights, facts = shown[False] | shown[True], _facts(settings, outcome)
-        write_report(out / "report.html", list(flights.values()), _figures(summary), facts, list(flights))
+        flights, facts = shown[False] | shown[True], _facts(settings, outcome) | (facts or {})
+        write_report(out / "report.html", list(flights.values()), _figures(summary), facts, list(flights), before)
     return summary
+
+
+def log_name(drone_id: int, episode_number: int) -> str:
+    """The name that `run` gives a drone's log."""
+    return f"drone-{drone_id}{f'.episode-{episode_number}' * (episode_number > 1)}.tlog"
 
 
 def _figures(summary: dict[str, Any]) -> dict[str, Any]:
@@ -93,6 +101,8 @@ def _facts(settings: Settings, outcome: Outcome) -> dict[str, str]:
         "Aircraft": outcome.aircraft,
         "Agents": f"{'`hacasdm fly` processes' if settings.realtime else 'in the harness'}, over MAVLink 2, {clock}",
         "Bundle": settings.bundle.name if settings.bundle else "the shipped one",
+        "True command delay": "" if settings.true_delay_s is None else f"{settings.true_delay_s:g} s",
+        "True acceleration": f"{settings.true_accel_mps2:g} m/s²" if settings.true_accel_mps2 else "",
         "Faults": ", ".join(map(str, settings.faults)),
         "Flown without": ", ".join(switched_off),
     }

@@ -45,15 +45,22 @@ class Settings:
     gui: bool = False
     gcs: str | None = None
     connect: tuple[str, ...] = ()
+    true_delay_s: float | None = None
+    true_accel_mps2: float | None = None
 
     def __post_init__(self) -> None:
         emulated_only = {
             "--gui": self.gui,
             "--gcs": self.gcs,
+            "--true-accel-mps2": self.true_accel_mps2,
             **{f"--fault {fault}": fault.kind in IN_THE_AUTOPILOT for fault in self.faults},
         }
         if self.connect and (clashing := [flag for flag, given in emulated_only.items() if given]):
             raise InputError(f"{clashing[0]} works on emulated autopilots, so it cannot go with --connect")
+        if self.true_delay_s is not None and not 0 <= self.true_delay_s <= 1:
+            raise InputError(f"--true-delay-s must be 0 to 1, not {self.true_delay_s:g}")
+        if self.true_accel_mps2 is not None and not 0.2 <= self.true_accel_mps2 <= 20:
+            raise InputError(f"--true-accel-mps2 must be 0.2 to 20, not {self.true_accel_mps2:g}")
         if self.realtime and not (self.shield and self.sharing):
             raise InputError("--realtime runs `hacasdm fly`, which always keeps its shield and shares its scans")
         if not self.edge and any(fault.kind == "edge" for fault in self.faults):

@@ -149,6 +149,7 @@ class Simulation:
     def _start_drones(self, settings: Settings, bundle: Bundle, stack: ExitStack) -> list[Drone]:
         fleet, conditions = self.site.fleet, self.episode.course.conditions
         options = Options(shield=settings.shield, sharing=settings.sharing)
+        delay_s = conditions.command_delay_s if settings.true_delay_s is None else settings.true_delay_s
         if settings.realtime:
             site_dir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hacasdm-"))) / "site"
             save_site(self.site, site_dir)
@@ -161,7 +162,7 @@ class Simulation:
             lens = fleet.vehicle(index).camera
             range_m = min(conditions.camera_range_m.get(member.vehicle_class, lens.range_m), lens.range_m)
             camera = RangeCamera(member.id, lens, range_m, conditions.range_noise, self._random.spawn(1)[0])
-            drones.append(Drone(member.id, companion, camera, DelayLine(lens.latency_s), conditions.command_delay_s))
+            drones.append(Drone(member.id, companion, camera, DelayLine(lens.latency_s), delay_s))
         return drones
 
     def _stop(self, drone_id: int, companion: Companion) -> None:

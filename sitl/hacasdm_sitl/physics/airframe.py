@@ -20,6 +20,7 @@ AIRFRAME = np.dtype(
         ("mass", "f8"),  # kg
         ("radius", "f8"),  # m
         ("inertia", "f8", 3),  # kg m², about the body's axes
+        ("true_accel", "f8"),  # m/s²: unless 0, it changes speed no faster, whatever its autopilot's parameters say
         # What is true of it.
         ("position", "f8", 3),
         ("velocity", "f8", 3),

@@ -27,7 +27,10 @@ def wanted_thrusts(craft: Any, dt: float) -> tuple[float, float, float, float]:
     if not craft.powered:
         _rest(craft)
         return 0.0, 0.0, 0.0, 0.0
+    was_north, was_east = craft.reference[0], craft.reference[1]
     _advance_reference(craft, dt)
+    if craft.true_accel > 0:
+        _hold_back(craft, was_north, was_east, dt)
     north = _acceleration(craft, 0, craft.velocity_gain, craft.position_gain, craft.trim_gain, dt)
     east = _acceleration(craft, 1, craft.velocity_gain, craft.position_gain, craft.trim_gain, dt)
     up = max(GRAVITY - _acceleration(craft, 2, CLIMB_GAIN, HEIGHT_GAIN, 0.0, dt), 0.2 * GRAVITY)
@@ -63,6 +66,17 @@ def _advance_reference(craft: Any, dt: float) -> None:
     velocity[2], _, accel[2], _ = shape(velocity[2], 0.0, accel[2], 0.0, *setpoint)
     for axis in range(3):
         asked[axis] += asked_accel[axis] * dt
+
+
+@inlined
+def _hold_back(craft: Any, was_north: float, was_east: float, dt: float) -> None:
+    """Keep the horizontal reference to the airframe's true acceleration."""
+    velocity, accel = craft.reference, craft.reference_accel
+    north, east = (velocity[0] - was_north) / dt, (velocity[1] - was_east) / dt
+    share = min(1.0, craft.true_accel / (math.hypot(north, east) + 1e-9))
+    velocity[0], velocity[1] = was_north + share * north * dt, was_east + share * east * dt
+    if share < 1.0 or math.hypot(accel[0], accel[1]) > craft.true_accel:
+        accel[0], accel[1] = share * north, share * east
 
 
 @inlined

@@ -12,7 +12,7 @@ from hacasdm_runtime.files import write_atomic
 from hacasdm_sitl.report.episode import describe_episode
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.metrics import score
-from hacasdm_sitl.scoring.printing import describe
+from hacasdm_sitl.scoring.printing import compare, describe
 
 MAX_EPISODES = 8
 
@@ -25,10 +25,12 @@ def write_report(
     summary: dict[str, Any],
     facts: dict[str, str],
     seeds: Sequence[int] | None = None,
+    before: dict[str, Any] | None = None,
 ) -> None:
     """Write one HTML file with `summary`, the `facts` of the run, and replays of up to `MAX_EPISODES` flights.
 
     Failures come first. Each is named by its entry in `seeds`, or else by its place in `flights`, counted from 1.
+    `before` is the summary of the same episodes before an update.
     """
     scores = [score(flight) for flight in flights]
     shown = sorted(range(len(flights)), key=lambda index: scores[index].success)[:MAX_EPISODES]
@@ -45,6 +47,7 @@ def write_report(
         facts=facts,
         headlines=[figures[key] for key in _HEADLINES],
         figures=figures,
+        changes=compare(before, summary) if before else [],
         episodes=msgspec.json.decode(to_json(episodes)),  # to plain values, with null for NaN
         numbered_by="Episode" if seeds is None else "Seed",
         flown=summary["episodes"],

@@ -30,6 +30,10 @@ _FIGURES = {
     "integrity": ("Integrity", "{:.3f}"),
     "shield_rate": ("Shield rate", "{:.1%}"),
 }
+_COMPARED = (
+    *("team_success", "team_success_ci", "failures", "collisions_per_episode"),
+    *("formation_error_m", "success_time_s", "min_clearance_m", "shield_rate"),
+)
 
 
 def describe(summary: dict[str, Any]) -> dict[str, tuple[str, str]]:
@@ -45,6 +49,12 @@ def describe(summary: dict[str, Any]) -> dict[str, tuple[str, str]]:
             value = ", ".join(f"{share:.0%}" for share in value) or None
         rows[key] = (label, "n/a" if value is None else pattern.format(value))
     return rows
+
+
+def compare(before: dict[str, Any], after: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """The main figures of two summaries: a label, and each one's value as text."""
+    was, now = describe(before), describe(after)
+    return [(*was[key], now[key][1]) for key in _COMPARED]
 
 
 def print_summary(summary: dict[str, Any], json: bool = False) -> None:
