@@ -14,6 +14,7 @@ from torch import Tensor
 from hacasdm_runtime.decision.layout import OBSERVATION_LAYOUT
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import write_atomic
+from hacasdm_trainer.methods import make_model
 from hacasdm_trainer.networks.model import Model
 from hacasdm_trainer.settings import Settings
 
@@ -87,7 +88,7 @@ def from_bytes(content: bytes, source: str) -> Checkpoint:
         progress = msgspec.json.decode(text, type=Progress)
         if progress.observation_layout != OBSERVATION_LAYOUT:
             raise InputError("it was trained on another observation layout")
-        model = Model(len(progress.settings.class_names))
+        model = make_model(progress.settings)
         model.load_state_dict(_under("model/", arrays))
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, RuntimeError, msgspec.DecodeError) as error:
         raise InputError(f"{source}: not a usable checkpoint: {error}") from None

@@ -8,6 +8,7 @@ from msgspec import Meta
 from hacasdm_runtime.config.fleet import Fleet
 
 Part = Literal["imitation", "allocation", "scd", "tcd", "sharing"]
+Method = Literal["hacasdm", "happo", "hatd3", "haddpg", "hacvf"]
 
 ROLLOUT_TICKS = 40
 """Ticks gathered between updates: a whole number of allocations."""
@@ -26,9 +27,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     without: tuple[Part, ...] = ()
     drones_at_once: Annotated[int, Meta(ge=50, le=200_000)] = DEFAULT_DRONES_AT_ONCE
+    method: Method = "hacasdm"
 
     def uses(self, part: Part) -> bool:
-        return part not in self.without
+        """The baselines share scans, and have none of the other parts."""
+        return part not in self.without and (self.method == "hacasdm" or part == "sharing")
 
     @property
     def class_names(self) -> list[str]:

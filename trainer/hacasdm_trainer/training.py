@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ from hacasdm_trainer.checkpoint import Checkpoint, Progress
 from hacasdm_trainer.experience.collector import Collector
 from hacasdm_trainer.experience.roster import Roster
 from hacasdm_trainer.learning.imitation import ROUNDS, imitate
-from hacasdm_trainer.learning.learner import Learner
+from hacasdm_trainer.methods import make_learner, make_model
 from hacasdm_trainer.networks.model import Model
 from hacasdm_trainer.settings import ROLLOUT_TICKS, STAGE_ROLLOUTS, Settings
 
@@ -40,17 +41,26 @@ def start_run(run: Path, settings: Settings, command: str) -> Checkpoint:
     except msgspec.ValidationError as error:
         raise InputError(f"a training setting is out of range: {error}") from None
     torch.manual_seed(settings.seed)
-    return Checkpoint(Progress(settings=settings, command=command), Model(len(settings.class_names)), {})
+    return Checkpoint(Progress(settings=settings, command=command), make_model(settings), {})
 
 
-def train(run: Path, start: Checkpoint, device: str = "cpu", threads: int | None = None) -> Progress:
-    """Train to the end from `start_run` or `checkpoint.load`. On one machine, a resumed run ends as an unbroken one."""
+def train(
+    run: Path,
+    start: Checkpoint,
+    device: str = "cpu",
+    threads: int | None = None,
+    watch: Callable[[int, Model], None] = lambda steps, model: None,
+) -> Progress:
+    """Train to the end from `start_run` or `checkpoint.load`. On one machine, a resumed run ends as an unbroken one.
+
+    HATD3 and HADDPG are the exception: they lose their replay memory. `watch` sees each update, and the steps so far.
+    """
     threads = threads or min(os.cpu_count() or 1, 16)
     torch.set_num_threads(min(threads, 8))
     progress, settings = start.progress, start.progress.settings
     model = start.model.to(_usable(device))
     roster = Roster(settings, model.device)
-    learner = Learner(model, settings, roster)
+    learner = make_learner(model, settings, roster)
     start.restore(learner.optimiser)
     steps_each = ROLLOUT_TICKS * roster.drones / len(settings.fleet.drones)
     total = max(round(settings.steps / steps_each), len(ROUNDS) + 1)
@@ -72,10 +82,12 @@ def train(run: Path, start: Checkpoint, device: str = "cpu", threads: int | None
                     rate *= min((steering + 1) / WARM_UP_ROLLOUTS, 1) if steering >= 0 else 1
                     losses = learner.update([collector.collect(model)], rate, steering >= 0)
                     advance(1, _plot(curves, round((number + 1) * steps_each), losses, collector.take_tally()))
+                    watch(round((number + 1) * steps_each), model)
             elif settings.uses("imitation"):
                 end = imitated
                 losses = imitate(model, collector, roster, each_round, settings.uses("allocation"), advance)
                 _plot(curves, round(end * steps_each), losses, collector.take_tally())
+                watch(round(end * steps_each), model)
             else:
                 end = imitated
                 model.normaliser.fit(collector.collect(model).observation)

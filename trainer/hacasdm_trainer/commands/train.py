@@ -4,12 +4,13 @@ import shlex
 from pathlib import Path
 
 from hacasdm_runtime.errors import InputError
-from hacasdm_trainer.settings import Part
+from hacasdm_trainer.settings import Method, Part
 
 
 def train(
     *,
     out: Path,
+    method: Method | None = None,
     steps: int | None = None,
     seed: int | None = None,
     fleet: Path | None = None,
@@ -24,6 +25,7 @@ def train(
 
     Args:
         out: The run's folder, for its checkpoint and TensorBoard curves.
+        method: HACASDM unless given, or one of the baselines that it is compared with.
         steps: Swarm steps to simulate, demonstrations included (5 million unless given).
         seed: 0 unless given.
         fleet: A fleet file, in place of the built-in fleet.
@@ -44,7 +46,7 @@ def train(
 
     if threads is not None and not 1 <= threads <= 256:
         raise InputError(f"--threads must be 1 to 256, not {threads}")
-    asked = {"steps": steps, "seed": seed, "drones_at_once": drones_at_once}
+    asked = {"method": method, "steps": steps, "seed": seed, "drones_at_once": drones_at_once}
     asked |= {"without": tuple(sorted(set(without))) or None, "fleet": load_fleet(fleet) if fleet else None}  # type: ignore[dict-item]
     given = {name: value for name, value in asked.items() if value is not None}
     if resume:
@@ -55,6 +57,7 @@ def train(
         settings = msgspec.structs.replace(Settings(paper_fleet()), **given)
         words = ["hacasdm", "train", "--out", "RUN", "--steps", str(settings.steps), "--seed", str(settings.seed)]
         words += ["--drones-at-once", str(settings.drones_at_once), "--device", device]
+        words += ["--method", method] if method else []
         words += (["--fleet", fleet.name] if fleet else []) + (["--without", *without] if without else [])
         start = training.start_run(out, settings, shlex.join(words))
     progress = training.train(out, start, device, threads)

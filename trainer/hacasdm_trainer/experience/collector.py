@@ -58,6 +58,7 @@ class Collector:
         self, settings: Settings, roster: Roster, key: tuple[int, ...], difficulty: float, threads: int = 1
     ) -> None:
         self._roster, self._allocating = roster, settings.uses("allocation")
+        self._subgoals = settings.method == "hacvf"  # which the skill head always picks
         self._random = random = np.random.default_rng([settings.seed, *key])
         self._arenas = [
             Arena(partial(draw_episode, fleet, difficulty, settings.uses("sharing"), random), count, threads, random)
@@ -92,9 +93,9 @@ class Collector:
                 allocated = self._allocate(model, keep("brief", self._brief), keep("history", self._history))
                 heard = keep("heard", self._flat(arena.edge[:, None] for arena in self._arenas))
                 skill = keep("allocated", allocated)
-                if self._allocating:
+                if self._allocating or self._subgoals:
                     logits = model.local_logits(normalised, self._roster)
-                    skill = torch.where(heard, skill, (logits + _gumbel(logits)).argmax(dim=-1))
+                    skill = torch.where(heard & self._allocating, skill, (logits + _gumbel(logits)).argmax(dim=-1))
             if (tick + EDGE_DELAY_TICKS) % SKILL_TICKS == 0:
                 self._brief = seen
             choice, _ = model.decide(normalised, one_hot(keep("skill", skill[0])), self._roster)

@@ -67,6 +67,9 @@ class Roster:
     def team_mean(self, values: Tensor) -> Tensor:
         return self.spread(self.pool(values))
 
+    def team_total(self, values: Tensor) -> Tensor:
+        return self.spread(self.pool(values) * self._team_size)
+
     def teams(self, *values: Tensor) -> Iterator[list[Tensor]]:
         """For each group: one-hot classes, then each of `values`, from [tick, drone, ...] to [team, member, ...]."""
         for rows in self._rows:

@@ -62,7 +62,7 @@ class _Allocations(NamedTuple):
     flown: Tensor
 
 
-Batch = TypeVar("Batch", _Ticks, _Allocations)
+Batch = TypeVar("Batch", bound=tuple[Tensor, ...])
 
 
 class Learner:
@@ -84,6 +84,9 @@ class Learner:
                 self._descend(self._flight_loss(ticks, steer), model.policies, model.critic)
         for allocations in self._minibatches([allocations for _, allocations in prepared]):
             self._descend(self._allocation_loss(allocations, steer), model.allocator)
+        return self._take_figures()
+
+    def _take_figures(self) -> dict[str, float]:
         figures, self._figures = self._figures, defaultdict(list)
         return {name: torch.stack(values).mean().item() for name, values in figures.items()}
 

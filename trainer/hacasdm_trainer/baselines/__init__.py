@@ -1,0 +1,1 @@
+"""The learned baselines. Each file holds what makes its method different; the rest is HACASDM's own."""

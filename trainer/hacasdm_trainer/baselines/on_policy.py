@@ -1,0 +1,46 @@
+"""What HAPPO and HACVF share: advantages from a critic, and the two losses of clipped policy gradients."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hacasdm_trainer.baselines.base import Baseline
+from hacasdm_trainer.experience.collector import Rollout
+from hacasdm_trainer.learning.learner import DISCOUNT, ENTROPY_WEIGHT, TRACE
+from hacasdm_trainer.losses.cognition import Gaussian
+from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate
+from hacasdm_trainer.networks.critic import VALUE_SCALE, Critic
+
+
+class Experience(NamedTuple):
+    """Tensors [tick, drone, ...]."""
+
+    normalised: Tensor
+    hidden: Tensor
+    skill: Tensor
+    action: Tensor
+    log_probability: Tensor
+    advantage: Tensor
+    value: Tensor
+
+
+class OnPolicy(Baseline):
+    @torch.no_grad()
+    def _appraise(self, critic: Critic, rollout: Rollout, discount: float = DISCOUNT) -> Experience:
+        normalised, hidden = self._model.normaliser(rollout.observation), rollout.hidden
+        parts = zip(normalised.split(2), hidden.split(2), strict=True)
+        value = torch.cat([critic(*part, self._roster)[0] for part in parts])
+        advantage = advantages(rollout.reward, value, rollout.ended, rollout.cut, discount, TRACE)
+        standard = (advantage - advantage.mean()) / (advantage.std() + 1e-6)
+        choices = rollout.skill, rollout.action, rollout.log_probability
+        return Experience(normalised[:-1], hidden[:-1], *choices, standard, advantage + value[:-1])
+
+    def _value_loss(self, critic: Critic, batch: Experience) -> Tensor:
+        value, _ = critic(batch.normalised, batch.hidden, self._roster)
+        return self._note("value", functional.huber_loss(value, batch.value, delta=VALUE_SCALE) / VALUE_SCALE**2)
+
+    def _action_loss(self, choice: Gaussian, batch: Experience) -> Tensor:
+        surrogate = clipped_surrogate(choice.log_probability(batch.action), batch.log_probability, batch.advantage)
+        return surrogate.mean() - ENTROPY_WEIGHT * self._note("entropy", choice.deviation.log().sum(-1).mean())
