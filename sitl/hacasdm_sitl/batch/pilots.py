@@ -13,9 +13,10 @@ from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_runtime.model.engine import Engine
 from hacasdm_sitl.batch.simulator import Simulator
 from hacasdm_sitl.batch.stepping import radio_draws, think
+from hacasdm_sitl.control.hmapf import FieldPilot
 from hacasdm_sitl.control.planner import plan_actions
 
-Controller = Literal["policy", "planner", "teacher", "formation"]
+Controller = Literal["policy", "planner", "hmapf", "teacher", "formation"]
 
 
 class Pilot(Protocol):
@@ -104,4 +105,6 @@ def make_pilot(controller: Controller, bundle: Bundle | None, fleet: Fleet, edge
     if controller == "policy":
         assert bundle is not None
         return PolicyPilot(bundle, fleet, edge)
+    if controller == "hmapf":
+        return FieldPilot(fleet)
     return FormationPilot() if controller == "formation" else PlannerPilot(controller == "teacher")

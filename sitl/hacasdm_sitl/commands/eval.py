@@ -11,7 +11,7 @@ def evaluate(
     /,
     options: FlightOptions = FlightOptions(),  # noqa: B008 (frozen)
     episodes: int = 200,
-    controller: Literal["policy", "planner", "teacher", "formation"] = "policy",
+    controller: Literal["policy", "planner", "hmapf", "teacher", "formation"] = "policy",
     out: Path | None = None,
 ) -> None:
     """Score a bundle over many episodes in the batch simulator.
@@ -19,8 +19,8 @@ def evaluate(
     Args:
         bundle: The model; the shipped one unless given.
         episodes: How many to fly.
-        controller: The bundle's policy, the planner on the onboard map, the teacher (the planner on the true
-            obstacles), or plain formation keeping.
+        controller: The bundle's policy, the planner or HMAPF's potential field on the onboard map, the teacher (the
+            planner on the true obstacles), or plain formation keeping.
         out: A folder for `report.html`, which replays failures first.
     """
     from hacasdm_runtime.console import progress_bar
