@@ -33,14 +33,14 @@ class _Request:
 class Autopilot:
     """The agent's side of the autopilot link. What it has to send gathers in `outbox`."""
 
-    def __init__(self, telemetry: Telemetry, ceiling: Limits, position_hz: float) -> None:
+    def __init__(self, telemetry: Telemetry, ceiling: Limits, position_hz: float, lag_s: float = LAG_S) -> None:
         self.telemetry = telemetry
         self.limits = ceiling  # the lower of the class's and the autopilot's
         self.coast_s = _LONGEST_COAST_S  # if setpoints cease, it flies on for its speed times this
         self.outbox: list[bytes] = []
         self.commands: list[bytes] = []  # what moves the aircraft, kept apart so that a shadow flight can hold it back
         self._ceiling = ceiling
-        self._position_hz = position_hz
+        self._position_hz, self._lag_s = position_hz, lag_s
         self._encoder = Encoder(telemetry.system_id, COMPANION_COMPONENT)
         self._requests: dict[int, _Request] = {}
         self._slow_streams: list[tuple[type, float]] = []
@@ -72,7 +72,7 @@ class Autopilot:
             self._parameters = dict(self.telemetry.parameters)
             self.limits = Limits(*map(self._lowest, Limits._fields, self._ceiling))
             speed, accel, jerk, *_ = self.limits
-            braking_s = speed / (2 * accel) + accel / (2 * jerk) + LAG_S
+            braking_s = speed / (2 * accel) + accel / (2 * jerk) + self._lag_s
             timeout_s = max([0.0, *(value for _, value, _ in self.readings("timeout_s"))])
             self.coast_s = min(timeout_s + braking_s, _LONGEST_COAST_S)
 

@@ -56,13 +56,13 @@ class Agent:
         self.site, self.drone_id, self.options = site, drone_id, options or Options()
         self._index = site.fleet.index_of(drone_id)
         self._indices = {drone.id: index for index, drone in enumerate(site.fleet.drones)}
-        vehicle = site.fleet.vehicle(self._index)
+        vehicle = site.fleet.held_to(bundle.manifest.handling).vehicle(self._index)
         self.decider = Decider(
             bundle, site.fleet, self._index, site.route, site.fence, backend=self.options.backend,
             thinnest_m=site.safety.thinnest_obstacle_m, shield=self.options.shield, sharing=self.options.sharing,
         )  # fmt: skip
         self.telemetry = Telemetry(drone_id, site.frame)
-        self.autopilot = Autopilot(self.telemetry, class_limits(vehicle), self.options.position_hz)
+        self.autopilot = Autopilot(self.telemetry, class_limits(vehicle), self.options.position_hz, self.decider.lag_s)
         self.team = Team(site, self._index, self.decider)
         self.flight = Flight(site, self.autopilot, self.team, self.decider)
         self.link = SwarmLink(drone_id, site.keys.secret, 0.0, nonce)

@@ -1,5 +1,6 @@
 """Who flies: vehicle classes, drones and their slots. `fleet_file` reads and writes these."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
@@ -35,6 +36,14 @@ class VehicleClass(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     camera: Camera
 
 
+class Handling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How a class is to be flown, by what `hacasdm tune` found in its logs. It can only lower the class's limits."""
+
+    lag_s: Annotated[float, Meta(ge=0, le=1.5)]  # from deciding on a setpoint to flying it
+    accel_mps2: Annotated[float, Meta(ge=0.2, le=20)]
+    speed_mps: Annotated[float, Meta(ge=0.2, le=30)]
+
+
 class Drone(msgspec.Struct, frozen=True):
     """One aircraft."""
 
@@ -52,6 +61,15 @@ class Fleet(msgspec.Struct, frozen=True):
     def vehicle(self, index: int) -> VehicleClass:
         """The class of the drone at `index`."""
         return self.classes[self.drones[index].vehicle_class]
+
+    def held_to(self, handling: Mapping[str, Handling]) -> "Fleet":
+        """This fleet, with no class faster or more agile than its handling."""
+        classes = dict(self.classes)
+        for name in classes.keys() & handling.keys():
+            vehicle, held = classes[name], handling[name]
+            speed, accel = min(vehicle.speed_mps, held.speed_mps), min(vehicle.accel_mps2, held.accel_mps2)
+            classes[name] = msgspec.structs.replace(vehicle, speed_mps=speed, accel_mps2=accel)
+        return Fleet(classes, self.drones)
 
     def slots(self) -> NDArray[np.float64]:
         """Every drone's slot: [N, 2] metres along and across."""

@@ -54,14 +54,15 @@ class Decider:
         shield: bool = True,
         sharing: bool = True,
     ) -> None:
-        count = len(fleet.drones)
+        count, handling = len(fleet.drones), bundle.manifest.handling
         minds, teams = np.zeros(count, MIND), np.zeros((count, count), MEMBER)
-        configure(minds, teams, fleet, route, thinnest_m=thinnest_m, shield=shield, sharing=sharing)
+        configure(minds, teams, fleet, route, handling, thinnest_m=thinnest_m, shield=shield, sharing=sharing)
         self._drone, self._team = np.zeros(1, onboard.DRONE), teams[index].copy()
         self._drone["mind"] = minds[index]
         self._mind = self._drone[0]["mind"]
         self._limits = self._mind["limits"]
-        self._vehicle, self._route, self._fence = fleet.vehicle(index), route.table, fence_edges(fence)
+        self._vehicle = fleet.held_to(handling).vehicle(index)
+        self._route, self._fence = route.table, fence_edges(fence)
         self._team_speed = self._fleet_speed = float(self._limits["team_speed"])
         network = self._network = bundle.policy(fleet.drones[index].vehicle_class, backend)
         blank = (self._drone, self._team, 0, *[0.0] * 6, bytes(SECTORS))
@@ -171,6 +172,11 @@ class Decider:
     def speed_mps(self) -> float:
         """The drone's top speed under its present limits."""
         return float(self._limits["speed"])
+
+    @property
+    def lag_s(self) -> float:
+        """How long it expects a setpoint to take hold."""
+        return float(self._limits["lag"])
 
     @property
     def progress(self) -> float:

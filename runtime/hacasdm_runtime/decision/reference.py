@@ -14,7 +14,7 @@ from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined, kernel
 
 LAG_S = 0.2
-"""From deciding on a setpoint to flying it: the link's delay and the vehicle's own."""
+"""From deciding on a setpoint to flying it: the link's delay and the vehicle's own. A tuned bundle may say more."""
 JERK_SHARE = 0.7
 """The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
 CLIMB_MPS2 = 1.0
@@ -48,15 +48,16 @@ def chase(
 @kernel
 def look_ahead(mind: Record, own: Record) -> None:
     """Predict the drone through its lag: the setpoints already sent decide that much of its path."""
+    lag = mind.limits.lag
     leash = shorten(mind.velocity[0] - own.velocity[0], mind.velocity[1] - own.velocity[1], LEASH_MPS)
     for axis in range(2):
         mind.velocity[axis] = own.velocity[axis] + leash[axis]
-        mind.ahead[axis] = own.now[axis] + LAG_S * (own.velocity[axis] + 0.5 * leash[axis])
+        mind.ahead[axis] = own.now[axis] + lag * (own.velocity[axis] + 0.5 * leash[axis])
     # Some of what the lag does not explain, a gust for instance, is taken to last.
     mind.ahead_velocity[0], mind.ahead_velocity[1] = to_route(
         mind,
-        mind.velocity[0] + 0.2 * (LAG_S * mind.acceleration[0] - leash[0]),
-        mind.velocity[1] + 0.2 * (LAG_S * mind.acceleration[1] - leash[1]),
+        mind.velocity[0] + 0.2 * (lag * mind.acceleration[0] - leash[0]),
+        mind.velocity[1] + 0.2 * (lag * mind.acceleration[1] - leash[1]),
     )
 
 

@@ -1,12 +1,12 @@
 """Filling the kernels' records from a fleet, a route and a fence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hacasdm_runtime.config.fleet import Fleet, VehicleClass
+from hacasdm_runtime.config.fleet import Fleet, Handling, VehicleClass
 from hacasdm_runtime.decision.reference import LAG_S
 from hacasdm_runtime.decision.route import Route
 
@@ -20,16 +20,26 @@ COAST_S = 1.6
 
 
 def configure(
-    minds: NDArray, teams: NDArray, fleet: Fleet, route: Route, *, thinnest_m: float, shield: bool, sharing: bool
+    minds: NDArray,
+    teams: NDArray,
+    fleet: Fleet,
+    route: Route,
+    handling: Mapping[str, Handling],
+    *,
+    thinnest_m: float,
+    shield: bool,
+    sharing: bool,
 ) -> None:
     """Set up `minds[i]` and `teams[i]` as the drone at index `i` of the fleet."""
-    vehicles = [fleet.vehicle(index) for index in range(len(fleet.drones))]
+    vehicles = list(map(fleet.held_to(handling).vehicle, range(len(fleet.drones))))
+    lags = {name: held.lag_s for name, held in handling.items()}
     minds["index"], minds["shield"], minds["sharing"] = np.arange(len(vehicles)), shield, sharing
     limits = minds["limits"]
     limits["speed"] = [vehicle.speed_mps for vehicle in vehicles]
     limits["accel"] = [vehicle.accel_mps2 for vehicle in vehicles]
     limits["jerk"] = [vehicle.jerk_mps3 for vehicle in vehicles]
     limits["yaw_rate"] = [math.radians(vehicle.yaw_rate_dps) for vehicle in vehicles]
+    limits["lag"] = [lags.get(drone.vehicle_class, LAG_S) for drone in fleet.drones]
     limits["team_speed"], limits["climb"] = limits["speed"].min(), np.minimum(CLIMB_MPS, 0.7 * limits["speed"])
     limits["accuracy"], limits["coast_s"], limits["thinnest"] = ACCURACY_M, COAST_S, thinnest_m
     limits["below"], limits["above"] = route.below_m, route.above_m
@@ -44,9 +54,9 @@ def fence_edges(fence: Fence) -> NDArray[np.float64]:
     return np.ascontiguousarray(edges[edges[:, 2:].any(axis=1)])
 
 
-def safe_speed(vehicle: VehicleClass, accel_mps2: float, jerk_mps3: float) -> float:
+def safe_speed(vehicle: VehicleClass, accel_mps2: float, jerk_mps3: float, lag_s: float = LAG_S) -> float:
     """The speed from which a vehicle held to lower limits stops in the distance that its class does from top speed."""
     top = vehicle.speed_mps
     distance = top * (LAG_S + vehicle.accel_mps2 / vehicle.jerk_mps3) + top**2 / (2 * vehicle.accel_mps2)
-    lost = accel_mps2 * (LAG_S + accel_mps2 / jerk_mps3)
+    lost = accel_mps2 * (lag_s + accel_mps2 / jerk_mps3)
     return min(math.sqrt(lost**2 + 2 * accel_mps2 * distance) - lost, top)

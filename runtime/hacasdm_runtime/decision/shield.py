@@ -9,7 +9,7 @@ import math
 from hacasdm_runtime.decision.free_space import CELL_M, is_vouched
 from hacasdm_runtime.decision.geometry import clip, from_route, norm, shorten, to_route
 from hacasdm_runtime.decision.obstacle_map import discs_at
-from hacasdm_runtime.decision.reference import LAG_S, chase_gain
+from hacasdm_runtime.decision.reference import chase_gain
 from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, leads_clear, roll_out, stopping_ticks
 from hacasdm_runtime.decision.state import CANDIDATES, Record
 from hacasdm_runtime.jit import inlined, kernel
@@ -51,7 +51,7 @@ def hold_to_vouched(mind: Record, own: Record, x: float, y: float) -> tuple[floa
     way = norm(way_x, way_y)
     if way < 1e-6:
         return x, y
-    reaction = LAG_S + 0.3 / chase_gain(limits)
+    reaction = limits.lag + 0.3 / chase_gain(limits)
     needed = CELL_M + speed * reaction + speed * speed / (2 * limits.accel)
     room = vouched_distance(mind, own, way_x / way, way_y / way, needed + CELL_M) - CELL_M
     lost = limits.accel * reaction

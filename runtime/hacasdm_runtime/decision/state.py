@@ -113,6 +113,7 @@ LIMITS = record(
     ("accel", "f8"),
     ("jerk", "f8"),
     ("yaw_rate", "f8"),
+    ("lag", "f8"),  # from deciding on a setpoint to flying it, s
     ("accuracy", "f8"),  # reported standard deviation of the position, m
     ("coast_s", "f8"),  # a silent peer may fly on for its speed times this
     ("below", "f8"),  # the height band about the route

@@ -2,7 +2,6 @@
 
 from hacasdm_runtime.decision.formation import PREDICT_S
 from hacasdm_runtime.decision.geometry import clear_ranking, clip, norm, rank, to_route
-from hacasdm_runtime.decision.reference import LAG_S
 from hacasdm_runtime.decision.state import NEAR_DISCS, NEAR_EDGES, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
@@ -67,7 +66,7 @@ def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Reco
         peer = team[index]
         if _in_the_way(mind, team, index) and mind.time - peer.time <= PREDICT_S:
             velocity = (peer.trend[0], peer.trend[1])
-            position = (peer.now[0] + LAG_S * velocity[0], peer.now[1] + LAG_S * velocity[1])
+            position = (peer.now[0] + mind.limits.lag * velocity[0], peer.now[1] + mind.limits.lag * velocity[1])
             _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin, PEER_DOUBT_MPS)
     _gather_fence(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 import numpy as np
 
-from hacasdm_runtime.config.fleet import Fleet, VehicleClass
+from hacasdm_runtime.config.fleet import Fleet, Handling, VehicleClass
 from hacasdm_runtime.decision.layout import ACTION_SIZE, CONTROL_HZ, OBSERVATION_LAYOUT, SKILLS, TARGET_SIZE
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import write_atomic
@@ -34,7 +34,7 @@ class _Versioned(msgspec.Struct, frozen=True):
     format_version: int
 
 
-class Manifest(_Versioned, frozen=True, forbid_unknown_fields=True):
+class Manifest(_Versioned, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """What a bundle is for, and the SHA-256 of each of its parts."""
 
     model_version: Annotated[int, msgspec.Meta(ge=0)]
@@ -43,6 +43,7 @@ class Manifest(_Versioned, frozen=True, forbid_unknown_fields=True):
     classes: dict[str, VehicleClass]
     command: str
     sha256: dict[str, str]
+    handling: dict[str, Handling] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +108,12 @@ def make_bundle(
     command: str,
     model_version: int,
     training: bytes | None = None,
+    handling: dict[str, Handling] | None = None,
 ) -> Bundle:
     """Gather ONNX graphs and their test vectors (inputs and outputs by name) under a new manifest."""
-    manifest = Manifest(FORMAT_VERSION, model_version, OBSERVATION_LAYOUT, CONTROL_HZ, classes, command, {})
+    manifest = Manifest(
+        FORMAT_VERSION, model_version, OBSERVATION_LAYOUT, CONTROL_HZ, classes, command, {}, handling or {}
+    )
     draft = Bundle(manifest, policies, allocator, vectors, training)
     hashes = {name: _sha256(content) for name, content in _parts(draft).items()}
     # Through its own bytes, so that a bundle that could not be loaded cannot be made.

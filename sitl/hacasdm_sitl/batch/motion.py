@@ -3,7 +3,7 @@
 import math
 
 from hacasdm_runtime.decision.formation import ARRIVAL_M, route_length
-from hacasdm_runtime.decision.geometry import norm
+from hacasdm_runtime.decision.geometry import norm, shorten
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Array, Record
 from hacasdm_runtime.jit import inlined, kernel
@@ -35,7 +35,7 @@ def move(worlds: Worlds, w: int) -> None:
         start = (body.position[0], body.position[1])
         for substep in range(SUBSTEPS):
             due = world.tick * SUBSTEPS + substep - world.command_delay
-            _fly(world, body, body.sent[due // SUBSTEPS % SENT_TICKS], (due % SUBSTEPS) * _DT)
+            fly_substep(world, body, body.sent[due // SUBSTEPS % SENT_TICKS], (due % SUBSTEPS) * _DT)
         outcome.gap = _gap_to_course(body, start, worlds.near[w, index], worlds.fence[w, : world.edges])
         _judge(body, mind, outcome, route_length(worlds.route[w, : world.rows]))
     _gaps_between(bodies, worlds.outcome[w])
@@ -43,8 +43,9 @@ def move(worlds: Worlds, w: int) -> None:
 
 
 @inlined
-def _fly(world: Record, body: Record, sent: Array, age: float) -> None:
+def fly_substep(world: Record, body: Record, sent: Array, age: float) -> None:
     shaped = body.shaped
+    was = (shaped[0], shaped[1])
     if body.shapes:
         north, east = sent[0] + sent[3] * age, sent[1] + sent[4] * age
         shaped[0], shaped[1], shaped[2], shaped[3] = shape(
@@ -52,6 +53,11 @@ def _fly(world: Record, body: Record, sent: Array, age: float) -> None:
         )
     else:
         shaped[0], shaped[1], shaped[2], shaped[3] = sent[0], sent[1], sent[3], sent[4]
+    if body.true_accel > 0:
+        change = shorten(shaped[0] - was[0], shaped[1] - was[1], body.true_accel * _DT)
+        if max(norm(shaped[2], shaped[3]), norm(change[0], change[1]) / _DT) > 0.999 * body.true_accel:
+            shaped[2], shaped[3] = change[0] / _DT, change[1] / _DT
+        shaped[0], shaped[1] = was[0] + change[0], was[1] + change[1]
     for axis in range(3):
         before = body.velocity[axis]
         if axis < 2:

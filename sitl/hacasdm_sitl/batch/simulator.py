@@ -1,14 +1,14 @@
 """The batch simulator from Python: load a course into a world, then step all the worlds together."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hacasdm_runtime.config.fleet import Fleet
+from hacasdm_runtime.config.fleet import Fleet, Handling
 from hacasdm_runtime.decision.layout import CONTROL_HZ, OBSERVATION_SIZE
 from hacasdm_runtime.decision.scan import SECTORS
 from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges
@@ -38,6 +38,10 @@ class Episode:
     px4_share: float = 0.0
     scatter_m: float = 0.0
     """How far from its slot each drone starts: a standard deviation."""
+    true_accel_mps2: Mapping[str, float] = field(default_factory=dict)
+    """The classes whose airframes cannot accelerate harder than this, whatever their autopilots ask."""
+    handling: Mapping[str, Handling] = field(default_factory=dict)
+    """What a tuned bundle tells the drones of themselves."""
 
 
 class Simulator:
@@ -87,7 +91,8 @@ class Simulator:
         bodies = self._place_bodies(w, episode, random)
         self._deepen_views(int(bodies["latency"].max() + world["peer_delay"]) + 1)
         minds, flags = self.worlds.mind[w], {"shield": episode.shield, "sharing": episode.sharing}
-        configure(minds, self.worlds.team[w], episode.fleet, course.route, thinnest_m=course.thinnest_m, **flags)
+        teams, fleet = self.worlds.team[w], episode.fleet
+        configure(minds, teams, fleet, course.route, episode.handling, thinnest_m=course.thinnest_m, **flags)
         minds["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
         self.worlds.outcome[w] = 0
         begin(self.worlds, w, self.work[0], self._ranges[0])
@@ -124,6 +129,7 @@ class Simulator:
         bodies["radius"] = [vehicle.radius_m for vehicle in vehicles]
         bodies["accel"] = [episode.authority * vehicle.accel_mps2 for vehicle in vehicles]
         bodies["jerk"] = [episode.authority * vehicle.jerk_mps3 for vehicle in vehicles]
+        bodies["true_accel"] = [episode.true_accel_mps2.get(drone.vehicle_class, 0.0) for drone in fleet.drones]
         bodies["view_rad"] = [math.radians(camera.view_deg) for camera in cameras]
         bodies["thinnest"] = [math.radians(camera.thinnest_deg) for camera in cameras]
         bodies["latency"] = [_ticks(camera.latency_s) for camera in cameras]

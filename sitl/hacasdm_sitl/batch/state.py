@@ -45,6 +45,7 @@ BODY = record(
     ("lag", "f8"),  # s
     ("accel", "f8"),  # the autopilot's limits
     ("jerk", "f8"),
+    ("true_accel", "f8"),  # the most that the airframe gives, whatever is asked; 0 for no such limit
     ("shapes", "?"),  # ArduCopter shapes setpoints and runs them on; PX4 holds them as they come
     ("view_rad", "f8"),  # the camera
     ("range", "f8"),

@@ -1,7 +1,8 @@
 """Dual-layer imitation (Eq. 4 and 5), and cloning the teacher under the allocator's choices.
 
 The teacher set is the planner's own flights. The student set is the policy's, relabelled by the planner. Each round adds
-to the sets, fits the skills to both, teaches the allocator those skills, and clones.
+to the sets, fits the skills to both, teaches the allocator those skills, and clones. Real flights, if any were
+`logged`, join the student set for the skills alone: no teacher knows their true obstacles.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +28,13 @@ _WINDOWS_A_STEP = 512
 
 
 def imitate(
-    model: Model, collector: Collector, roster: Roster, rollouts: int, allocating: bool, done: Callable[[], None]
+    model: Model,
+    collector: Collector,
+    roster: Roster,
+    rollouts: int,
+    allocating: bool,
+    done: Callable[[], None],
+    logged: Sequence[Rollout] = (),
 ) -> dict[str, float]:
     """Fly and learn `ROUNDS` rounds of so many `rollouts`, calling `done` after each rollout. Returns the last losses."""
     teacher: list[Rollout] = []
@@ -41,7 +48,7 @@ def imitate(
         if not student:
             model.normaliser.fit(torch.cat([rollout.observation[::4] for rollout in teacher]))
         elif allocating:
-            losses |= fit_skills(model.skills, _pool(teacher, model), _pool(student, model), 40 * rollouts)
+            losses |= fit_skills(model.skills, _pool(teacher, model), _pool([*student, *logged], model), 40 * rollouts)
             losses["allocator_labels"] = _teach_allocator(model, roster, [*teacher, *student], optimiser)
         losses["cloning"] = _clone(model, roster, [*teacher, *student], optimiser)
     return losses
