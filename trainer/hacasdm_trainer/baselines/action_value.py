@@ -10,9 +10,7 @@ from hacasdm_trainer.baselines.base import PlainModel
 from hacasdm_trainer.experience.roster import Roster
 from hacasdm_trainer.networks.critic import HIDDEN_SIZE
 from hacasdm_trainer.networks.policy import WIDTH
-
-ACTION_BOUND = 2.0
-"""Enough to stop from full speed."""
+from hacasdm_trainer.settings import ACTION_BOUND
 
 _ACTION_GAIN = 2.0  # so that exploration's small steps weigh as much as the state from the start
 
