@@ -72,7 +72,7 @@ class Agent:
         self._model = bytes.fromhex(bundle.digest)[:8], min(bundle.manifest.model_version, 2**32 - 1)
         self._start_s, self._bundle_digest = now_s, bundle.digest
         self._log: TlogWriter | None = None
-        self._ticks = 0
+        self._ticks, self._barred = 0, ""
         self._tuned_for: object = None
         self._announced = self.flight.phase, self.flight.note
         self._last_order, self._last_answer = b"", Remark(0, True, "")
@@ -184,6 +184,19 @@ class Agent:
         if self.in_control:
             self.flight.stop(now_s)
 
+    def anyone_flies(self, now_s: float) -> bool:
+        """Whether this drone is armed or about to be, or hears a peer that is in the air."""
+        peers = self.team.present(self._own_time(now_s)).values()
+        return self.in_control or self.telemetry.armed or any(state.airborne for state in peers)
+
+    def bar(self, reason: str, now_s: float) -> None:
+        """Refuse to start for this reason, or with an empty one, no longer."""
+        if reason != self._barred:
+            self._barred = reason
+            if self._log:
+                marker = recording.marker(self.drone_id, recording.BARRED_TYPE, reason.encode())
+                self._log.write(self._own_time(now_s), Channel.SENT, [marker])
+
     def _own_time(self, now_s: float) -> float:
         """Seconds since the start, exactly as the log will give them back."""
         return round((now_s - self._start_s) * _STEPS_PER_S) / _STEPS_PER_S
@@ -249,7 +262,8 @@ class Agent:
         if self.options.shadow:
             return [Finding(True, "runs with --shadow, and commands nothing")]
         if self.phase in ON_GROUND or self.phase == Phase.RELEASED:
-            return check_drone(self.site, self._index, self.autopilot, self.team, self._scanner.seen_s, now_s)
+            findings = check_drone(self.site, self._index, self.autopilot, self.team, self._scanner.seen_s, now_s)
+            return [Finding(True, self._barred), *findings] if self._barred else findings
         return []
 
     def _status(self, findings: list[Finding], now_s: float) -> Status:

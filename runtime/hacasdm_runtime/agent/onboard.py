@@ -8,7 +8,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hacasdm_runtime.agent.core import Agent
 from hacasdm_runtime.agent.flight import STEERED
@@ -23,8 +23,18 @@ STOPPING_S = 6.0
 log = logging.getLogger(__name__)
 
 
-def run_agent(agent: Agent, link: Transport, camera: Transport | None, radio: Radio, stop: threading.Event) -> None:
-    """Run until `stop` is set, and then until the vehicle is left hovering. The agent's clock is `time.monotonic`."""
+def run_agent(
+    agent: Agent,
+    link: Transport,
+    camera: Transport | None,
+    radio: Radio,
+    stop: threading.Event,
+    make_way: Callable[[float], bool] | None = None,
+) -> None:
+    """Run until `stop` is set, and then until the vehicle is left hovering. The agent's clock is `time.monotonic`.
+
+    `make_way(now_s)` is asked before each tick, and ends the run at once by saying so.
+    """
     sensors = [link, *([camera] if camera else [])]
     gc.freeze()  # a full collection of all that was imported would take several ticks
     with _Watchdog(agent, link) as watchdog:
@@ -46,6 +56,8 @@ def run_agent(agent: Agent, link: Transport, camera: Transport | None, radio: Ra
             if stop.is_set() and give_up_s == float("inf"):
                 give_up_s = now_s + STOPPING_S
                 agent.stop(now_s)
+            if make_way and make_way(now_s):
+                return
             output = agent.tick(now_s)
             link.send(output.autopilot)
             radio.send(output.peers + output.edge)

@@ -16,7 +16,7 @@ from hacasdm_runtime.link.mavlink import Decoder, Encoder, message_type
 from hacasdm_runtime.link.messages import COMPANION_COMPONENT
 
 VERSION = 1
-HEADER_TYPE, STOP_TYPE = 0xFF00, 0xFF01  # payload types of TUNNEL frames that are logged and never sent
+HEADER_TYPE, STOP_TYPE, BARRED_TYPE = 0xFF00, 0xFF01, 0xFF02  # of TUNNEL frames that are logged and never sent
 
 Tunnel = message_type("TUNNEL")
 _CHUNK_SIZE = 128
@@ -73,7 +73,8 @@ def header_frames(site: Site, drone_id: int, nonce: bytes, options: Options, bun
 
 
 def marker(drone_id: int, payload_type: int, payload: bytes = b"") -> bytes:
-    """A frame for the log alone."""
+    """A frame for the log alone, with as much of `payload` as fits."""
+    payload = payload[:_CHUNK_SIZE]
     return Encoder(drone_id, COMPANION_COMPONENT).encode(Tunnel(payload_type, drone_id, 0, len(payload), payload))
 
 

@@ -157,6 +157,8 @@ def _fly_again(path: Path, log: TlogReader, header: recording.Header, bundle_pat
             logged.append(message)
         elif message and message.payload_type == recording.STOP_TYPE:
             agent.stop(now_s)
+        elif message and message.payload_type == recording.BARRED_TYPE:
+            agent.bar(message.payload[: message.payload_length].decode(errors="replace"), now_s)
         elif message and message.payload_type != recording.HEADER_TYPE:  # its state, which ends each tick
             agent.tick(now_s)
             for then, now in zip_longest(logged, _setpoints(TlogReader(echo.last), decoder)):

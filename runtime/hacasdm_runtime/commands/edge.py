@@ -84,7 +84,7 @@ def publish(
     installed: Path | None = None,
     json: bool = False,
 ) -> None:
-    """Check and sign a bundle, and order the drones to hold it. Each switches once it is disarmed.
+    """Check and sign a bundle, and order the drones to hold it. They switch on the ground.
 
     Args:
         bundle: The model. Its version must be above all that were published before.

@@ -17,11 +17,13 @@ def fly(
     shadow: bool = False,
     logs: Path = Path("logs"),
     log_limit_mib: int = 1024,
+    models: Path = Path("models"),
+    updates: bool = True,
 ) -> None:
     """Run the onboard agent. It arms nothing until `hacasdm swarm start`, and runs until it is stopped.
 
     Args:
-        bundle: The model. Without it, the one that ships with hacasdm.
+        bundle: The model, until the edge publishes another. Without it, the one that ships with hacasdm.
         site: The site folder.
         id: This drone's id in the fleet, which is its autopilot's MAVLink system id.
         link: The autopilot: udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or a serial device.
@@ -32,23 +34,24 @@ def fly(
         shadow: Log what it would command while someone else flies, and send none of it.
         logs: The folder for flight logs.
         log_limit_mib: This drone's oldest logs are deleted to keep them within this size.
+        models: The folder for the bundles that the edge publishes.
+        updates: Fly BUNDLE whatever has been published, and upload no logs.
     """
     import gc
     import logging
     import os
-    import time
-    from contextlib import ExitStack, closing
+    from contextlib import ExitStack
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when numpy loads; the agent has no use for its threads
     gc.set_threshold(100_000)  # collecting while so much is imported only slows the start
 
-    from hacasdm_runtime.agent.core import Agent, Options
-    from hacasdm_runtime.agent.logs import MIB, LogFolder
-    from hacasdm_runtime.agent.onboard import run_agent, stop_on_signals
+    from hacasdm_runtime.agent.companion import Disk, run_companion
+    from hacasdm_runtime.agent.core import Options
+    from hacasdm_runtime.agent.logs import MIB
+    from hacasdm_runtime.agent.onboard import stop_on_signals
     from hacasdm_runtime.config.site_file import load_site
     from hacasdm_runtime.errors import InputError
     from hacasdm_runtime.link.radio import Radio
-    from hacasdm_runtime.link.tlog import TlogWriter
     from hacasdm_runtime.link.transports import open_link
     from hacasdm_runtime.model.bundle import load_bundle
 
@@ -58,18 +61,12 @@ def fly(
     logging.getLogger("hacasdm_runtime").setLevel(logging.INFO)
     field, model = load_site(site), load_bundle(bundle)
     field.fleet.index_of(id)
-    model.check_fleet(field.fleet)
     with ExitStack() as stack:
         autopilot = stack.enter_context(open_link(link, baud))
         camera = stack.enter_context(open_link(camera_link, baud)) if camera_link else None
         swarm = Radio(field.link, id, radio, baud)
         stack.enter_context(swarm.transport)
-        agent = Agent(field, id, model, time.monotonic(), options=Options(backend, shadow=shadow, position_hz=20.0))
-        try:
-            folder = stack.enter_context(closing(LogFolder(logs, id, log_limit_mib * MIB)))
-            agent.record(TlogWriter(folder, time.time()))
-        except OSError as error:
-            logging.warning(
-                "%s: %s; there will be no flight log. Choose another folder with --logs", logs, error.strerror
-            )
-        run_agent(agent, autopilot, camera, swarm, stack.enter_context(stop_on_signals()))
+        options = Options(backend, shadow=shadow, position_hz=20.0)
+        disk = Disk(logs, log_limit_mib * MIB, models if updates else None)
+        stop = stack.enter_context(stop_on_signals())
+        run_companion(field, id, model, options, (autopilot, camera, swarm), disk, stop)

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hacasdm_runtime.console import print_json, print_table
+from hacasdm_runtime.errors import InputError
 
 if TYPE_CHECKING:
     from hacasdm_runtime.link.packets import Status
     from hacasdm_runtime.operator.console import Answer, Finding
     from hacasdm_runtime.operator.session import Swarm
+    from hacasdm_runtime.updates.assignment import Assignment
 
 FAILED = 1
 
@@ -44,25 +46,27 @@ def status(contact: Contact) -> int:
     return 0 if all_heard else FAILED
 
 
-def preflight(contact: Contact, bundle: Path | None = None, wait: float = 0.0) -> int:
+def preflight(contact: Contact, bundle: Path | None = None, store: Path | None = None, wait: float = 0.0) -> int:
     """Check every drone, and name what to change. Exits 1 if anything bars a start.
 
     Args:
-        bundle: The bundle that all must hold. Without it, all must hold the same one.
+        bundle: The bundle that all must hold. Without it: what was published for each, or else all the same one.
+        store: Where that was published. By default SITE-edge, beside the site; without that folder, the edge is asked.
         wait: Seconds to wait for what bars a start to clear, as while autopilots boot.
     """
-    with _connect(contact, orders=False, bundle=bundle) as swarm:
+    with _connect(contact, orders=False, assignment=_assigned(contact, bundle, store)) as swarm:
         return _report(contact, swarm.preflight(wait), None)
 
 
-def start(contact: Contact, bundle: Path | None = None, wait: float = 0.0) -> int:
+def start(contact: Contact, bundle: Path | None = None, store: Path | None = None, wait: float = 0.0) -> int:
     """Run preflight, and if it passes arm, take off and fly the route.
 
     Args:
-        bundle: The bundle that all must hold. Without it, all must hold the same one.
+        bundle: The bundle that all must hold. Without it: what was published for each, or else all the same one.
+        store: Where that was published. By default SITE-edge, beside the site; without that folder, the edge is asked.
         wait: Seconds to wait for what bars a start to clear, as while autopilots boot.
     """
-    with _connect(contact, orders=True, bundle=bundle) as swarm:
+    with _connect(contact, orders=True, assignment=_assigned(contact, bundle, store)) as swarm:
         return _report(contact, *swarm.start(wait))
 
 
@@ -88,18 +92,27 @@ def land(contact: Contact, id: tuple[int, ...] = ()) -> int:
 swarm = {command.__name__: command for command in (status, preflight, start, hold, resume, land)}
 
 
-def _connect(contact: Contact, orders: bool, bundle: Path | None = None) -> "Swarm":
+def _connect(contact: Contact, orders: bool, assignment: "Assignment | None" = None) -> "Swarm":
     from hacasdm_runtime.config.keys import default_keys_dir, load_private_key
     from hacasdm_runtime.config.site_file import load_site
     from hacasdm_runtime.operator.session import Swarm
 
-    site, bundles = load_site(contact.site), None
+    site = load_site(contact.site)
     key = load_private_key(contact.keys or default_keys_dir(contact.site), "operator") if orders else None
-    if bundle:
-        from hacasdm_runtime.model.bundle import load_bundle
+    return Swarm(site, key, contact.radio, contact.baud, assignment)
 
-        bundles = dict.fromkeys((drone.id for drone in site.fleet.drones), load_bundle(bundle).digest)
-    return Swarm(site, key, contact.radio, contact.baud, bundles)
+
+def _assigned(contact: Contact, bundle: Path | None, store: Path | None) -> "Assignment | None":
+    from hacasdm_runtime.config.site_file import load_site
+    from hacasdm_runtime.edge.store import Store, default_store_dir, find_assignment
+    from hacasdm_runtime.model.bundle import load_bundle
+    from hacasdm_runtime.updates.assignment import Assignment, Release
+
+    if bundle:
+        return Assignment(0, Release.of(load_bundle(bundle)))
+    if store and not store.is_dir():
+        raise InputError(f"--store {store}: no such folder")
+    return find_assignment(Store(store or default_store_dir(contact.site), load_site(contact.site)))
 
 
 def _order(contact: Contact, name: str, ids: tuple[int, ...]) -> int:
@@ -129,8 +142,7 @@ def _report(contact: Contact, findings: "list[Finding]", answers: "dict[int, Ans
 def _status_row(drone: int, status: "Status | None") -> dict[str, Any]:
     if status is None:
         return {"id": drone, "heard": False}
-    fields = {name: value.hex() if isinstance(value, bytes) else value for name, value in status._asdict().items()}
-    return {"id": drone, "heard": True, **fields, "phase": status.phase.name.lower()}
+    return {"id": drone, "heard": True, **status.as_dict()}
 
 
 def _status_cells(row: dict[str, Any]) -> tuple[object, ...]:

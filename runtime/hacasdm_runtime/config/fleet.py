@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.errors import InputError
 
-MAX_DRONES = 64
+MAX_DRONES = 100
 MAX_PAPER_DRONES = 20
 
 

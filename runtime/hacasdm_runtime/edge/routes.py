@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 
 from hacasdm_runtime.console import to_json
-from hacasdm_runtime.edge.gate import MAX_BODY_BYTES, REQUEST_S, Gate
+from hacasdm_runtime.edge.gate import MAX_BODY_BYTES, REQUEST_S, Gate, Handler
 from hacasdm_runtime.edge.state import EdgeState
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.packets import printable
@@ -28,7 +28,7 @@ class _CheckIn(msgspec.Struct):
 
 def make_app(state: EdgeState, gate: Gate) -> web.Application:
     """The application, with every route behind the gate."""
-    app = web.Application(middlewares=[gate.admit], client_max_size=MAX_BODY_BYTES + 1)
+    app = web.Application(middlewares=[gate.admit, _explain], client_max_size=MAX_BODY_BYTES + 1)
     routes = _Routes(state)
     app.add_routes(
         [
@@ -62,7 +62,7 @@ class _Routes:
         return _json(self._state.swarm(time.monotonic()))
 
     async def assignment(self, request: web.Request) -> web.Response:
-        return _json(self._state.signed)
+        return _json(self._state.store.signed())
 
     async def check_in(self, request: web.Request) -> web.Response:
         drone_id = self._known(request.match_info["id"])
@@ -71,7 +71,7 @@ class _Routes:
         except InputError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         self._state.notes[drone_id] = printable(note.encode())
-        return _json(self._state.signed)
+        return _json(self._state.store.signed())
 
     async def bundle(self, request: web.Request) -> web.FileResponse:
         return _file(self._state.store.path_of(request.match_info["digest"]))
@@ -97,6 +97,15 @@ class _Routes:
         if int(drone_id) not in self._ids:
             raise web.HTTPNotFound(text=f"its fleet has no drone {drone_id}")
         return int(drone_id)
+
+
+@web.middleware
+async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Name what is wrong with the store, to whoever asked."""
+    try:
+        return await handler(request)
+    except InputError as error:
+        raise web.HTTPInternalServerError(text=str(error)) from None
 
 
 async def _body(request: web.Request) -> bytes:

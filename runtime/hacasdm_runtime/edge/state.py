@@ -1,6 +1,8 @@
 """What a running edge knows, and what the live page is told of it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from hacasdm_runtime.config.fleet import Drone
@@ -10,7 +12,7 @@ from hacasdm_runtime.edge.store import Store
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.bundle import Bundle, load_bundle
 from hacasdm_runtime.operator.console import SILENCE_S
-from hacasdm_runtime.updates.assignment import SignedAssignment
+from hacasdm_runtime.updates.assignment import Assignment
 from hacasdm_runtime.updates.signing import check_signature
 
 log = logging.getLogger(__name__)
@@ -21,34 +23,23 @@ class EdgeState:
 
     def __init__(self, store: Store, installed: Bundle, log_limit_bytes: int, now_s: float) -> None:
         self.site, self.store = store.site, store
-        self.signed: SignedAssignment | None = store.signed()
-        self.assignment = store.assignment()
+        store.assignment()  # so that a damaged store, or another site's, is refused at the start
         self.station = Station(self.site, now_s)
         self.logbook = Logbook(store.logs, log_limit_bytes)
         self.notes: dict[int, str] = {}  # what each drone last said of its update, by id
         self._tried = {installed.digest[:16]}  # digests, as statuses give them
-        self._trouble = ""
-        try:
+        with _warning_only():
             self.station.add_bundle(installed)
-        except InputError as error:
-            log.warning("%s. Drones that hold it get no skills from the edge", error)
 
     def refresh(self) -> None:
-        """Take up a new assignment, and the allocator of each published bundle that a drone now holds."""
-        try:
-            if (signed := self.store.signed()) != self.signed:
-                self.assignment, self.signed = self.store.assignment(), signed
-            held = {report.status.bundle_digest.hex() for report in self.station.reports.copy().values()}
-            for digest in held - self._tried:
-                if path := self.store.find(digest):
-                    self._tried.add(digest)
+        """Take up the allocator of each published bundle that a drone has begun to hold."""
+        held = {report.status.bundle_digest.hex() for report in self.station.reports.copy().values()}
+        for digest in held - self._tried:
+            if path := self.store.find(digest):
+                self._tried.add(digest)
+                with _warning_only():
                     check_signature(bundle := load_bundle(path), self.site.keys.release)
                     self.station.add_bundle(bundle)
-            self._trouble = ""
-        except (InputError, OSError) as error:
-            if str(error) != self._trouble:
-                log.warning("%s", error)
-            self._trouble = str(error)
 
     def layout(self) -> dict[str, Any]:
         """The route and the fence, as [north, east] in metres."""
@@ -56,15 +47,15 @@ class EdgeState:
 
     def swarm(self, now_s: float) -> dict[str, Any]:
         """How each drone is, and what the store holds."""
-        sizes = self.logbook.sizes.copy()
+        assignment, sizes = self.store.assignment(), self.logbook.sizes.copy()
         return {
-            "drones": [self._describe(drone, now_s) for drone in self.site.fleet.drones],
-            "assignment": self.assignment,
+            "drones": [self._describe(drone, assignment, now_s) for drone in self.site.fleet.drones],
+            "assignment": assignment,
             "logs": {"files": len(sizes), "bytes": sum(sizes.values())},
         }
 
-    def _describe(self, drone: Drone, now_s: float) -> dict[str, Any]:
-        assignment, report = self.assignment, self.station.reports.get(drone.id)
+    def _describe(self, drone: Drone, assignment: Assignment | None, now_s: float) -> dict[str, Any]:
+        report = self.station.reports.get(drone.id)
         release = assignment.release_for(drone.id) if assignment else None
         row = {
             "id": drone.id,
@@ -84,3 +75,11 @@ class EdgeState:
             "same_site": (status.site_digest, status.fleet_digest) == (self.site.digest, self.site.fleet_digest),
             "as_assigned": assignment is None or assignment.allows(drone.id, status.bundle_digest.hex()),
         }
+
+
+@contextmanager
+def _warning_only() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        log.warning("%s. Drones that hold it get no skills from the edge", error)

@@ -1,10 +1,9 @@
 """The edge's folder: published bundles, the signed history of assignments, and the drones' logs."""
 
 import fcntl
-import hashlib
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -15,12 +14,14 @@ from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import write_atomic
 from hacasdm_runtime.model.allocator import Allocator
-from hacasdm_runtime.model.bundle import Bundle, bundle_to_bytes, load_bundle
+from hacasdm_runtime.model.bundle import Bundle, load_bundle, save_bundle
 from hacasdm_runtime.updates.assignment import Assignment, Release, SignedAssignment
+from hacasdm_runtime.updates.client import EdgeClient, EdgeError
 from hacasdm_runtime.updates.signing import check_signature, sign_bundle
 from hacasdm_runtime.updates.stored import Stored, read_stored
 
 _NAMED_RELEASES = 32
+_ASKING_S = 2.0
 
 
 class _Record(Stored, frozen=True):
@@ -75,16 +76,14 @@ class Store:
         self._check_key(key)
         self._check_bundle(bundle)
         installed = installed or load_bundle()
-        content = bundle_to_bytes(sign_bundle(bundle, key))
-        version = bundle.manifest.model_version
-        release = Release(bundle.digest, version, len(content), hashlib.sha256(content).hexdigest())
+        release = Release.of(bundle := sign_bundle(bundle, key))
         with self._locked():
             record, last = self._read(), self.assignment() or Assignment(0, None)
             if record:
                 _check_rises(bundle, record.newest.model_version, record.newest.digest, "was published before")
             else:
                 _check_rises(bundle, installed.manifest.model_version, installed.digest, "is installed on the drones")
-            write_atomic(self.path_of(release.digest), content)
+            save_bundle(bundle, self.path_of(release.digest))
             flown, published = record.flown if record else (), last.published
             if release.digest not in (*published, installed.digest):
                 published = (*published, release.digest)[-_NAMED_RELEASES:]
@@ -149,6 +148,21 @@ class Store:
         with (self.folder / ".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+
+def find_assignment(store: Store) -> Assignment | None:
+    """The assignment that preflight holds drones to: the store's, or where that is on another computer, the edge's.
+
+    With neither in reach there is none, and each drone still holds itself to the last that it saw.
+    """
+    if store.folder.is_dir():
+        return store.assignment()
+    try:
+        with closing(EdgeClient(store.site, "viewer", _ASKING_S)) as client:
+            signed = client.assignment()
+    except EdgeError:
+        return None
+    return signed.open(store.site.keys.release, "the edge's assignment") if signed else None
 
 
 def _check_rises(bundle: Bundle, version: int, digest: str, where: str) -> None:

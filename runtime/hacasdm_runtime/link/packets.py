@@ -6,7 +6,7 @@ Measurements travel as integers, so that no packet can hold a NaN. `unpack` rais
 import struct
 from enum import IntEnum
 from math import remainder, tau
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,8 @@ class State(NamedTuple):
     scan: Scan | None  # one that it has not sent before
 
 
-_STATE = struct.Struct("<BBQHB3i3h")
+_HEARS_SIZE = 13  # a bit for each of a fleet's drones, and all the room that a scan leaves
+_STATE = struct.Struct(f"<BB{_HEARS_SIZE}sHB3i3h")
 _SCAN = struct.Struct("<HhhhhH")
 _SECTORS = 72
 _AIRBORNE, _MEMBER, _LOCATED = 1, 2, 4
@@ -81,7 +82,7 @@ def pack_state(state: State, now_s: float) -> bytes:
     north, east, down = position or (0.0, 0.0, 0.0)
     flags = airborne * _AIRBORNE | member * _MEMBER | (position is not None) * _LOCATED
     body = _STATE.pack(
-        phase, flags, hears, round(speed_limit_mps * 1000), round(coast_s * 10),
+        phase, flags, hears.to_bytes(_HEARS_SIZE, "little"), round(speed_limit_mps * 1000), round(coast_s * 10),
         round(north * 1000), round(east * 1000), round(down * 1000),
         round(velocity[0] * 100), round(velocity[1] * 100), round(velocity[2] * 100),
     )  # fmt: skip
@@ -111,6 +112,7 @@ def unpack_state(body: bytes, sent_s: float) -> State:
     position = (north, east, down / 1000) if flags & _LOCATED else None
     velocity = to_north / 100, to_east / 100, to_down / 100
     airborne, member = flags & _AIRBORNE > 0, flags & _MEMBER > 0
+    hears = int.from_bytes(hears, "little")
     return State(phase, airborne, member, hears, speed / 1000, coast / 10, position, velocity, scan)
 
 
@@ -136,6 +138,11 @@ class Status(NamedTuple):
     bundle_digest: bytes  # the first 8 bytes of `Bundle.digest`
     model_version: int
     note: str  # why it is in this phase; cut to what fits
+
+    def as_dict(self) -> dict[str, Any]:
+        """As JSON shows it."""
+        fields = {name: value.hex() if isinstance(value, bytes) else value for name, value in self._asdict().items()}
+        return fields | {"phase": self.phase.name.lower()}
 
     def pack(self) -> bytes:
         """The packet's body."""

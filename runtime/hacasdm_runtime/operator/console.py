@@ -13,6 +13,7 @@ from hacasdm_runtime.link.mavlink import Framer
 from hacasdm_runtime.link.orders import Order, SignedOrder
 from hacasdm_runtime.link.packets import OPERATOR_ID, Kind, Phase, Remark, Status
 from hacasdm_runtime.link.swarm import VERSION, Packet, SwarmLink
+from hacasdm_runtime.updates.assignment import Assignment, name_model
 
 QUERY_S = 0.5
 RETRY_S = 0.2
@@ -38,7 +39,7 @@ class Finding(NamedTuple):
 class Operator:
     """Keeps every drone's status, and repeats an order until each has answered. Without the key it only listens.
 
-    `bundles` gives the digest that each drone has been assigned; without it, all must hold the same one.
+    Each drone must hold the bundle that `assignment` gives it, and all that it gives none must hold the same one.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class Operator:
         now_s: float,
         private_key: Ed25519PrivateKey | None = None,
         nonce: bytes | None = None,
-        bundles: dict[int, str] | None = None,
+        assignment: Assignment | None = None,
     ) -> None:
         if private_key and private_key.public_key() != site.keys.operator:
             raise InputError("the operator's private key is not the one whose public half the site holds")
@@ -55,7 +56,7 @@ class Operator:
         self.ids = [drone.id for drone in site.fleet.drones]
         self.statuses: dict[int, Status] = {}  # by id, like the answers
         self.answers: dict[int, Answer] = {}
-        self._key, self._bundles = private_key, bundles
+        self._key, self._assignment = private_key, assignment or Assignment(0, None)
         self._link = SwarmLink(OPERATOR_ID, site.keys.secret, now_s, nonce)
         self._framer = Framer()
         self._heard_s: dict[int, float] = {}
@@ -116,11 +117,11 @@ class Operator:
     def preflight(self, now_s: float) -> list[Finding]:
         """What each drone finds wrong with itself, and where the drones disagree with the site or with each other."""
         heard = self.heard(now_s)
-        usual = Counter(status.bundle_digest for status in heard.values()).most_common(1)
+        unassigned = (status for drone, status in heard.items() if not self._assignment.release_for(drone))
+        usual = Counter(status.bundle_digest for status in unassigned).most_common(1)
         findings = []
         for drone in sorted({*self.ids, *heard}):
-            assigned = bytes.fromhex(self._bundles[drone])[:8] if self._bundles and drone in self._bundles else None
-            problems = self._compare(drone, heard.get(drone), assigned, usual[0][0] if usual else b"")
+            problems = self._compare(drone, heard.get(drone), usual[0][0] if usual else b"")
             findings += [Finding(drone, True, text) for text in problems]
             if drone in heard:
                 remarks = [remark for _, remark in sorted(self._remarks[drone].items())]
@@ -133,7 +134,7 @@ class Operator:
         """Whether the swarm would pass preflight."""
         return not any(finding.blocking for finding in self.preflight(now_s))
 
-    def _compare(self, drone: int, status: Status | None, assigned: bytes | None, usual: bytes) -> Iterator[str]:
+    def _compare(self, drone: int, status: Status | None, usual: bytes) -> Iterator[str]:
         if drone in self._link.twins:
             yield "two drones answer to this id"
         if status is None:
@@ -150,9 +151,12 @@ class Operator:
             yield "holds another site (origin, route, fence, thresholds or keys); copy the folder and restart it"
         if status.fleet_digest != self.site.fleet_digest:
             yield "holds another fleet; copy the site folder and restart it"
-        if status.bundle_digest != (assigned or usual):
-            wanted = f"it was assigned {assigned.hex()}" if assigned else f"the others {usual.hex()}"
-            yield f"holds bundle {status.bundle_digest.hex()} (model {status.model_version}), and {wanted}"
+        digest, release = status.bundle_digest.hex(), self._assignment.release_for(drone)
+        held = f"holds {name_model(status.model_version, digest)}"
+        if not self._assignment.allows(drone, digest):
+            yield f"{held}, and is assigned {release or 'the bundle that it was installed with'}"
+        elif release is None and status.bundle_digest != usual:
+            yield f"{held}, and the others another ({usual[:4].hex()})"
 
     def _signed(self, drone: int, now_s: float) -> bytes | None:
         """The order as this drone must get it. It stays bound to the boot that it was first signed for."""

@@ -11,6 +11,7 @@ from hacasdm_runtime.link.packets import OPERATOR_ID, Phase, Status, describe
 from hacasdm_runtime.link.radio import Radio
 from hacasdm_runtime.link.transports import wait
 from hacasdm_runtime.operator.console import Answer, Finding, Operator
+from hacasdm_runtime.updates.assignment import Assignment
 
 LISTEN_S = 3.0
 _POLL_S = 0.02
@@ -25,9 +26,9 @@ class Swarm:
         private_key: Ed25519PrivateKey | None = None,
         radio: str | None = None,
         baud: int = 921600,
-        bundles: dict[int, str] | None = None,
+        assignment: Assignment | None = None,
     ) -> None:
-        self.operator = Operator(site, time.monotonic(), private_key, bundles=bundles)
+        self.operator = Operator(site, time.monotonic(), private_key, assignment=assignment)
         self._radio = Radio(site.link, OPERATOR_ID, radio, baud)
 
     def __enter__(self) -> "Swarm":

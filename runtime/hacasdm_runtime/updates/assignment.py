@@ -10,7 +10,7 @@ from msgspec import Meta
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.archive import MAX_BYTES
-from hacasdm_runtime.model.bundle import Bundle, bundle_from_bytes
+from hacasdm_runtime.model.bundle import Bundle, bundle_from_bytes, bundle_to_bytes
 from hacasdm_runtime.updates.signing import check_signature, verify
 from hacasdm_runtime.updates.stored import Stored, read_stored
 
@@ -30,6 +30,12 @@ class Release(msgspec.Struct, frozen=True):
     size: Annotated[int, Meta(gt=0, le=MAX_BYTES)]  # of its file
     sha256: Digest  # of its file, so that nothing unsigned is ever unzipped
     rollback: bool = False  # a drone may go down to it
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Release":
+        """Describe a bundle, and its file."""
+        content = bundle_to_bytes(bundle)
+        return cls(bundle.digest, bundle.manifest.model_version, len(content), hashlib.sha256(content).hexdigest())
 
     def __str__(self) -> str:
         return name_model(self.model_version, self.digest)

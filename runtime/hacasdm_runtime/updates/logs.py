@@ -28,7 +28,7 @@ _Listing = dict[Annotated[str, msgspec.Meta(pattern=rf"\A{LOG_NAME}\Z")], int]
 
 
 class _Uploaded(Stored, frozen=True):
-    sizes: dict[str, int] = {}  # what the edge has confirmed, by its name for the log
+    sizes: dict[str, int]  # what the edge has confirmed, by its name for the log
 
 
 class Uploader:

@@ -128,6 +128,7 @@ class Shelf:
                 given_up = starts is not None and self.up_to_date  # one that has run before is fetched again
                 self._note(current=self._state.previous, previous=None, trial_starts=None, refusal=reason * given_up)
             else:
+                log.info("holds %s", release)
                 self.bundle = bundle
                 return made
         self.installed.check_fleet(self.site.fleet)

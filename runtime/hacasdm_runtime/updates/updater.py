@@ -44,13 +44,14 @@ class Updater:
         shelf = self.shelf
         if shelf.up_to_date:
             return ""
-        state = "switches once it is disarmed" if self.ready else self.trouble or "is fetching it"
+        state = "switches once all are down and disarmed" if self.ready else self.trouble or "is fetching it"
         return shelf.refusal or f"is assigned {shelf.name(shelf.wanted)}: {state}"
 
     @property
     def ready(self) -> bool:
         """Whether the assigned bundle has passed its checks, and waits for `switch`."""
-        return self._checked is not None and self._checked is self.shelf.assignment and not self.shelf.refusal
+        shelf = self.shelf
+        return not (shelf.up_to_date or shelf.refusal) and self._checked is shelf.assignment
 
     def switch(self) -> bool:
         """Make the checked bundle the one that the shelf starts next, and say whether that worked."""

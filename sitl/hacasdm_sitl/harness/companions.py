@@ -92,7 +92,7 @@ class AgentProcess:
         }
         command = [sys.executable, "-m", "hacasdm_runtime", "fly", *([str(bundle.resolve())] if bundle else [])]
         with (self._folder / "output").open("wb") as output:
-            arguments = [f"{flag}={value}" for flag, value in flags.items()]
+            arguments = ["--no-updates", *(f"{flag}={value}" for flag, value in flags.items())]
             self._process = subprocess.Popen(
                 command + arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )

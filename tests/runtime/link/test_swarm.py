@@ -110,12 +110,12 @@ def test_a_state_by_hand():
     scan = Scan(9.9, 0.5, -2.25, math.pi / 2, 0.02, 6.0, np.arange(72, dtype=np.uint8))
     state = State(Phase.FLYING, True, True, 0b101, 3.333, 1.5, (1.0, -2.0, -3.0), (2.5, 0.0, -0.01), scan)
     body = pack_state(state, 10.0)
-    assert body[:43].hex(" ") == (
-        "05 07 05 00 00 00 00 00 00 00 05 0d 0f e8 03 00 00 30 f8 ff ff 48 f4 ff ff fa 00 00 00 ff ff "
+    assert body[:48].hex(" ") == (
+        "05 07 05 00 00 00 00 00 00 00 00 00 00 00 00 05 0d 0f e8 03 00 00 30 f8 ff ff 48 f4 ff ff fa 00 00 00 ff ff "
         "64 00 ce ff e7 ff 5c 3d d0 07 58 02"
     )
     read = unpack_state(body, 20.0)
-    assert (len(body), read[:-1]) == (115, state[:-1])
+    assert (len(body), read[:-1]) == (120, state[:-1])
     assert read.scan[:-1] == pytest.approx((19.9, *scan[1:-1]), abs=1e-4)
     assert read.scan.ranges.tolist() == list(range(72))
 

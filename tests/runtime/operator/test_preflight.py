@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from edge_rig import model
 from msgspec import structs
 from rig import KEYS, Drone, Rig, constant_bundle, straight_site
 
@@ -13,6 +14,7 @@ from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.operator.console import Operator
+from hacasdm_runtime.updates.assignment import Assignment, Release
 
 
 def findings(rig, blocking):
@@ -51,7 +53,7 @@ FAULTS = {
     "hundreds of kilometres": with_site(frame=Frame(47.0, 8.0, 400.0)),
     "holds another site": with_site(route=straight_site(3, length_m=31).route),
     "holds another fleet": with_site(fleet=structs.replace(paper_fleet(3), classes=HEAVIER)),
-    "holds bundle": lambda drone: drone.restart(bundle=constant_bundle((0.1, 0.0, 0.0, 0.0))),
+    "and the others another": lambda drone: drone.restart(bundle=constant_bundle((0.1, 0.0, 0.0, 0.0))),
     "this site's secret": with_site(keys=KEYS._replace(secret=bytes(32))),
     "does not hear drone 1, 2": lambda drone: setattr(drone.agent.team, "hear", lambda *_: None),
     "two drones answer to this id": lambda drone: drone.rig.drones.append(Drone(drone.rig, 2, "px4", (0, 5, 0))),
@@ -104,8 +106,14 @@ def test_parameters_under_their_newer_names_and_units():
 
 def test_a_drone_must_hold_the_bundle_assigned_to_it():
     rig = Rig(straight_site(2))
-    rig.operator = Operator(rig.site, rig.now, bundles={1: rig.bundle.digest, 2: "ab" * 32})
-    assert [(drone, text[-32:]) for drone, text in findings(rig, True)] == [(2, "it was assigned abababababababab")]
+    new = Release.of(bundle := model(2))
+    rig.operator = Operator(rig.site, rig.now, assignment=Assignment(1, None, new, (1,), (new.digest,)))
+    assert findings(rig, True) == [(1, f"holds {Release.of(rig.bundle)}, and is assigned {new}")]
+    rig.drones[0].restart(bundle=bundle)
+    assert findings(rig, True) == []
+    rig.drones[1].restart(bundle=bundle)
+    rig.operator = Operator(rig.site, rig.now, assignment=Assignment(2, None, published=(new.digest,)))
+    assert [drone for drone, text in findings(rig, True) if "that it was installed with" in text] == [1, 2]
 
 
 def test_orders_get_through_a_radio_that_loses_a_third_and_silence_is_reported():
