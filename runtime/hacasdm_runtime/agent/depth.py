@@ -57,7 +57,7 @@ def depth_to_scan(
 def scan_message(ranges_m: ArrayLike, camera: Camera, capture_time_s: float) -> Message:
     """The OBSTACLE_DISTANCE of such ranges, for `link.mavlink.Encoder`. The time is on any clock that rises."""
     reach_cm, step_deg = round(camera.range_m * 100), camera.view_deg / SECTORS
-    centimetres = np.nan_to_num(np.minimum(np.multiply(ranges_m, 100), reach_cm + 1), nan=UNKNOWN_CM)
+    centimetres = np.fmin(np.minimum(np.multiply(ranges_m, 100), reach_cm + 1), UNKNOWN_CM)  # fmin replaces NaN
     return ObstacleDistance(
         time_usec=round(capture_time_s * 1e6),
         distances=centimetres.round().astype("<u2").tobytes(),
