@@ -35,4 +35,5 @@ def export_bundle(trained: Checkpoint, model_version: int = 1) -> tuple[Bundle, 
         check_allocator(model.allocator, allocator, flown.flatten(0, 1).numpy(), len(policies))
     training = checkpoint.to_bytes(trained.progress, model)
     command, classes = trained.progress.command, settings.fleet.classes
-    return make_bundle(policies, allocator, classes, vectors, command, model_version, training), worst
+    handling = settings.field.handling if settings.field else None
+    return make_bundle(policies, allocator, classes, vectors, command, model_version, training, handling), worst

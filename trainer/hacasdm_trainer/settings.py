@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from hacasdm_runtime.config.fleet import Fleet
+from hacasdm_trainer.fitting.field import Field
 
 Part = Literal["imitation", "allocation", "scd", "tcd", "sharing"]
 Method = Literal["hacasdm", "happo", "hatd3", "haddpg", "hacvf"]
@@ -30,6 +31,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     without: tuple[Part, ...] = ()
     drones_at_once: Annotated[int, Meta(ge=50, le=200_000)] = DEFAULT_DRONES_AT_ONCE
     method: Method = "hacasdm"
+    field: Field | None = None
+    """What flight logs showed. Most episodes are then flown in a simulator set to it."""
 
     def uses(self, part: Part) -> bool:
         """The baselines share scans, and have none of the other parts."""

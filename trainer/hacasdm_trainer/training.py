@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,8 +16,9 @@ from hacasdm_runtime.console import progress_bar
 from hacasdm_runtime.errors import InputError
 from hacasdm_trainer import checkpoint
 from hacasdm_trainer.checkpoint import Checkpoint, Progress
-from hacasdm_trainer.experience.collector import Collector
+from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.experience.roster import Roster
+from hacasdm_trainer.experience.source import LocalSource, Source
 from hacasdm_trainer.learning.imitation import ROUNDS, imitate
 from hacasdm_trainer.methods import make_learner, make_model
 from hacasdm_trainer.networks.model import Model
@@ -50,10 +51,13 @@ def train(
     device: str = "cpu",
     threads: int | None = None,
     watch: Callable[[int, Model], None] = lambda steps, model: None,
+    cluster: Source | None = None,
+    logged: Sequence[Rollout] = (),
 ) -> Progress:
     """Train to the end from `start_run` or `checkpoint.load`. On one machine, a resumed run ends as an unbroken one.
 
     HATD3 and HADDPG are the exception: they lose their replay memory. `watch` sees each update, and the steps so far.
+    A `cluster` flies the rollouts that follow imitation, and `logged` flights join imitation's student set.
     """
     threads = threads or min(os.cpu_count() or 1, 16)
     torch.set_num_threads(min(threads, 8))
@@ -62,6 +66,7 @@ def train(
     roster = Roster(settings, model.device)
     learner = make_learner(model, settings, roster)
     start.restore(learner.optimiser)
+    local, logged = LocalSource(settings, roster, threads), [rollout.to(model.device) for rollout in logged]
     steps_each = ROLLOUT_TICKS * roster.drones / len(settings.fleet.drones)
     total = max(round(settings.steps / steps_each), len(ROUNDS) + 1)
     each_round = min(max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), MOST_IMITATION_ROLLOUTS)
@@ -73,24 +78,27 @@ def train(
         while (done := progress.rollouts) < total:
             began = time.process_time()
             torch.manual_seed(int(np.random.default_rng([settings.seed, done]).integers(2**63)))
-            collector = Collector(settings, roster, (done,), min(done / (CURRICULUM_SHARE * total), 1.0), threads)
+            source = cluster if cluster and done > 0 else local
+            at_once = source.begin((done,), min(done / (CURRICULUM_SHARE * total), 1.0))
             if done > 0:
-                end = min(done + STAGE_ROLLOUTS, total)
-                for number in range(done, end):
+                number, end = done, min(done + STAGE_ROLLOUTS * at_once, total)
+                while number < end:
                     rate = 0.51 + 0.49 * math.cos(math.pi * (number - imitated) / (total - imitated))
                     steering = number - imitated - CRITIC_ONLY_ROLLOUTS
                     rate *= min((steering + 1) / WARM_UP_ROLLOUTS, 1) if steering >= 0 else 1
-                    losses = learner.update([collector.collect(model)], rate, steering >= 0)
-                    advance(1, _plot(curves, round((number + 1) * steps_each), losses, collector.take_tally()))
-                    watch(round((number + 1) * steps_each), model)
+                    rollouts, tally = source.collect(model, end - number)
+                    losses = learner.update(rollouts, rate, steering >= 0)
+                    number += len(rollouts)
+                    advance(len(rollouts), _plot(curves, round(number * steps_each), losses, tally))
+                    watch(round(number * steps_each), model)
             elif settings.uses("imitation"):
-                end = imitated
-                losses = imitate(model, collector, roster, each_round, settings.uses("allocation"), advance)
+                end, collector = imitated, local.collector
+                losses = imitate(model, collector, roster, each_round, settings.uses("allocation"), advance, logged)
                 _plot(curves, round(end * steps_each), losses, collector.take_tally())
                 watch(round(end * steps_each), model)
             else:
                 end = imitated
-                model.normaliser.fit(collector.collect(model).observation)
+                model.normaliser.fit(local.collector.collect(model).observation)
                 advance(1)
             cpu_s = progress.cpu_s + time.process_time() - began
             progress = msgspec.structs.replace(progress, rollouts=end, cpu_s=cpu_s)

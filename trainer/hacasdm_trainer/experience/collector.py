@@ -60,9 +60,9 @@ class Collector:
         self._roster, self._allocating = roster, settings.uses("allocation")
         self._subgoals = settings.method == "hacvf"  # which the skill head always picks
         self._random = random = np.random.default_rng([settings.seed, *key])
+        drawn = difficulty, settings.uses("sharing"), random, settings.field
         self._arenas = [
-            Arena(partial(draw_episode, fleet, difficulty, settings.uses("sharing"), random), count, threads, random)
-            for fleet, count in roster.groups
+            Arena(partial(draw_episode, fleet, *drawn), count, threads, random) for fleet, count in roster.groups
         ]
         self._history = np.zeros((roster.drones, HISTORY * SKILLS), np.float32)
         self._brief = self._observations()

@@ -11,6 +11,8 @@ from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.setup import safe_speed
 from hacasdm_sitl.batch.simulator import Episode
 from hacasdm_sitl.world.courses import Course, make_course
+from hacasdm_trainer.fitting.episodes import field_episode
+from hacasdm_trainer.fitting.field import Field
 
 FIRST_SEED = 2**62
 """Training's courses have seeds from here up, which `eval` and `sitl` never reach."""
@@ -18,10 +20,13 @@ FIRST_SEED = 2**62
 _COURSES = {"forest": 0.46, "dense": 0.2, "smoke": 0.1, "rough": 0.1, "tour": 0.14}
 _NAMES, _SHARES = list(_COURSES), np.cumsum(list(_COURSES.values()))
 _VARIED_SHARE = 0.4
+_FIELD_SHARE = 0.6  # where there is a field; the rest keep the usual courses from being forgotten
 _UNSHIELDED_SHARE = 0.25  # so that the policy does not lean on the shield
 
 
-def draw_episode(fleet: Fleet, difficulty: float, sharing: bool, random: np.random.Generator) -> Episode:
+def draw_episode(
+    fleet: Fleet, difficulty: float, sharing: bool, random: np.random.Generator, field: Field | None = None
+) -> Episode:
     """One episode. `difficulty` runs from 0 to 1, and thickens the woods and brings in the variety."""
     name = _NAMES[min(int(np.searchsorted(_SHARES, random.random())), len(_NAMES) - 1)]
     seed = FIRST_SEED + int(random.integers(FIRST_SEED))
@@ -29,6 +34,8 @@ def draw_episode(fleet: Fleet, difficulty: float, sharing: bool, random: np.rand
     course = replace(course, trees=course.trees[: round(len(course.trees) * (0.6 + 0.4 * difficulty))])
     shield, px4_share = random.random() > _UNSHIELDED_SHARE, float(random.choice((0, 0, 0.5, 1)))
     episode = Episode(course, fleet, seed, shield, sharing, px4_share=px4_share)
+    if field and random.random() < _FIELD_SHARE * difficulty:
+        return replace(field_episode(field, fleet, seed), shield=shield, sharing=sharing)
     return _varied(episode, random) if random.random() < _VARIED_SHARE * difficulty else episode
 
 

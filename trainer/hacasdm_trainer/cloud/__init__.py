@@ -1,0 +1,1 @@
+"""Rollouts on a Ray cluster. docs/cloud.md shows how to start one."""

@@ -1,0 +1,187 @@
+"""Finding drones' flight logs, and reading out what each drone sent and heard, tick by tick."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from hacasdm_runtime.agent.autopilot import Autopilot
+from hacasdm_runtime.agent.clock import RemoteClock
+from hacasdm_runtime.agent.firmware import PX4, Limits, class_limits
+from hacasdm_runtime.agent.recording import Header, Tunnel, read_header
+from hacasdm_runtime.agent.replay import MAX_LOG_MIB
+from hacasdm_runtime.agent.telemetry import Telemetry
+from hacasdm_runtime.config.frame import Frame
+from hacasdm_runtime.config.reading import listed
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.link.mavlink import Decoder, Message
+from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, GlobalPositionInt, SetPositionTargetLocalNed
+from hacasdm_runtime.link.packets import Kind, Phase, State, unpack_state
+from hacasdm_runtime.link.swarm import NONCE_SIZE, SwarmLink
+from hacasdm_runtime.link.tlog import Channel, TlogReader
+
+ENOUGH_S = 600.0
+"""Once a drone's newest logs hold this much flight, its older ones are left out."""
+MOST_LOGS = 100_000
+
+_HEAD_BYTES = 2**20
+
+
+class Heard(NamedTuple):
+    """A peer's state. Times are on the clock of the log."""
+
+    index: int
+    sent_s: float
+    received_s: float
+    state: State
+
+
+class Tick(NamedTuple):
+    """One decision on the route."""
+
+    time_s: float
+    state: State
+    yaw: float
+    setpoint: Message
+    heard: list[Heard]
+    """Since the tick before."""
+
+
+@dataclass
+class FlightLog:
+    """One drone's log, cut to the stretches in which it flew the route."""
+
+    path: Path
+    header: Header
+    stretches: list[list[Tick]] = field(default_factory=list)
+    velocities: list[tuple[float, float, float]] = field(default_factory=list)
+    """The autopilot's estimates: when each was made, north and east."""
+    limits: Limits = field(default_factory=Limits)
+    px4: bool = False
+    accuracy_m: float = 0.0
+
+    @property
+    def index(self) -> int:
+        return self.header.fleet.index_of(self.header.drone_id)
+
+    @property
+    def class_name(self) -> str:
+        return self.header.fleet.drones[self.index].vehicle_class
+
+    @property
+    def ticks(self) -> list[Tick]:
+        return [tick for stretch in self.stretches for tick in stretch]
+
+    @property
+    def flown_s(self) -> float:
+        return TICK_S * sum(map(len, self.stretches))
+
+
+def read_logs(logs: Path) -> list[FlightLog]:
+    """The newest flights of each drone, newest first, from one `.tlog` or a folder of them. Warns of unusable files."""
+    dated, skipped = [], dict[str, list[str]]()
+    for path in _find(logs):
+        try:
+            dated.append((*_open(path), path))
+        except InputError as error:
+            skipped.setdefault(str(error), []).append(path.name)
+    flights, flown_s = [], Counter[int]()
+    for _, header, path in sorted(dated, key=lambda found: found[0], reverse=True):
+        if flown_s[header.drone_id] < ENOUGH_S and (flight := _Reader(path, header).read()).stretches:
+            flights.append(flight)
+            flown_s[header.drone_id] += round(flight.flown_s)
+    notes = [f"{listed(names)}: {cause}" for cause, names in skipped.items()]
+    if not flights:
+        raise InputError("; ".join([f"{logs}: no log shows a drone flying its route", *notes]))
+    for note in notes:
+        warnings.warn(f"left out {note}", stacklevel=1)
+    return flights
+
+
+def _find(logs: Path) -> list[Path]:
+    if not logs.is_dir():
+        if not logs.is_file():
+            raise InputError(f"{logs}: no such file or folder")
+        return [logs]
+    paths = sorted(path for path in logs.iterdir() if path.suffix.lower() == ".tlog" and path.is_file())
+    if not 1 <= len(paths) <= MOST_LOGS:
+        raise InputError(f"{logs}: a folder of logs must hold 1 to {MOST_LOGS} .tlog files, not {len(paths)}")
+    return paths
+
+
+def _open(path: Path) -> tuple[int, Header]:
+    """When a log began, and its header."""
+    if path.stat().st_size > MAX_LOG_MIB * 2**20:
+        raise InputError(f"over the limit of {MAX_LOG_MIB} MiB")
+    with path.open("rb") as file:
+        head = TlogReader(file.read(_HEAD_BYTES))
+    header = read_header(record.frame for record in head)
+    if header is None:
+        raise InputError("not a log that `hacasdm fly` or `hacasdm sitl` wrote")
+    if header.options.shadow:
+        raise InputError("flown with --shadow, so the vehicle did not follow the setpoints")
+    header.fleet.index_of(header.drone_id)
+    return next(iter(head)).time_us, header
+
+
+class _Reader:
+    """Listens to a log with the agent's own ears, so that times and limits are those that it flew by."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self._log = log = FlightLog(path, header)
+        self._telemetry = Telemetry(header.drone_id, Frame(*header.origin))
+        ceiling = class_limits(header.fleet.vehicle(log.index))
+        self._autopilot = Autopilot(self._telemetry, ceiling, header.options.position_hz)
+        self._link = SwarmLink(header.drone_id, b"", 0.0, header.nonce)  # signatures were checked in flight
+        self._indices = {drone.id: index for index, drone in enumerate(header.fleet.drones)}
+        self._clock = RemoteClock()
+        self._setpoint: Message | None = None
+        self._heard: list[Heard] = []
+
+    def read(self) -> FlightLog:
+        received, sent = Decoder(self._telemetry.kinds), Decoder([SetPositionTargetLocalNed, Tunnel])
+        records = TlogReader(self._log.path.read_bytes())
+        start_us = next(iter(records)).time_us
+        for time_us, channel, frame in records:
+            now_s = (time_us - start_us) / 1e6
+            try:
+                if channel == Channel.RADIO:
+                    self._hear_peers(frame, now_s)
+                elif channel == Channel.AUTOPILOT and (message := received.decode(frame)):
+                    self._hear_autopilot(message, now_s)
+                elif channel == Channel.SENT and (message := sent.decode(frame)):
+                    if type(message) is SetPositionTargetLocalNed:
+                        self._setpoint = message
+                    elif message.payload_type & 0xFF == Kind.STATE:
+                        self._end_tick(unpack_state(message.payload[NONCE_SIZE : message.payload_length], now_s), now_s)
+            except ValueError:  # a sound frame, yet not a packet of its kind
+                continue
+        return self._log
+
+    def _hear_peers(self, frame: bytes, now_s: float) -> None:
+        for source, kind, sent_s, body in self._link.open([frame], now_s)[0]:
+            if kind == Kind.STATE and source in self._indices:
+                self._heard.append(Heard(self._indices[source], sent_s, now_s, unpack_state(body, sent_s)))
+
+    def _hear_autopilot(self, message: Message, now_s: float) -> None:
+        self._telemetry.read(message, now_s)
+        own = (message.source_system, message.source_component) == (self._telemetry.system_id, AUTOPILOT_COMPONENT)
+        if own and type(message) is GlobalPositionInt:
+            made_s = self._clock.local_time(message.time_boot_ms / 1000, now_s)
+            if made_s is not None:
+                self._log.velocities.append((made_s, message.vx / 100, message.vy / 100))
+
+    def _end_tick(self, state: State, now_s: float) -> None:
+        log, telemetry = self._log, self._telemetry
+        setpoint, heard, self._setpoint, self._heard = self._setpoint, self._heard, None, []
+        self._link.seal(Kind.STATE, b"", now_s)  # the link believes no answer to a challenge later than its last word
+        if state.phase != Phase.FLYING or not (setpoint and state.position and (fix := telemetry.fix(now_s))):
+            return
+        if not log.stretches or not 0 < now_s - log.stretches[-1][-1].time_s < 3.5 * TICK_S:
+            log.stretches.append([])
+            self._autopilot.upkeep(now_s)
+            log.limits, log.px4 = self._autopilot.limits, telemetry.firmware is PX4
+            log.accuracy_m = telemetry.accuracy_m or log.header.safety.position_accuracy_m
+        log.stretches[-1].append(Tick(now_s, state, fix.yaw, setpoint, heard))

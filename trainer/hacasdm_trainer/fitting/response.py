@@ -1,0 +1,109 @@
+"""How the vehicles answer their setpoints: the batch simulator's own dynamics, flown on the logged ones."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hacasdm_runtime.decision.geometry import norm
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.state import Array
+from hacasdm_runtime.jit import kernel
+from hacasdm_sitl.batch.motion import fly_substep
+from hacasdm_sitl.batch.state import BODY, SUBSTEPS, WORLD
+from hacasdm_sitl.physics.response import DRAG_PER_S, LAG_S
+from hacasdm_trainer.fitting.logs import FlightLog, Tick
+
+STEP_S = TICK_S / SUBSTEPS
+MOST_DELAY_STEPS = 20
+LAGS_S = (0.1, 0.14, LAG_S, 0.23, 0.3, 0.4)
+
+_CAP_SHARES = 0.96 ** np.arange(2, 48)  # of the hardest acceleration asked for
+_CAP_EVIDENCE = 0.9  # a cap must cut the cost to this share, or there is none
+_MISS_MPS = 0.1  # a miss well past this, as after a contact, counts for little more
+_SWEEPS = 3
+
+
+class Response(NamedTuple):
+    delay_steps: int
+    lag_s: float
+    caps: dict[str, float]
+    """Each class's true acceleration; 0 where it gave all that was asked."""
+
+
+class Trace:
+    """One log's stretches on the simulator's time steps."""
+
+    def __init__(self, log: FlightLog) -> None:
+        self.class_name, self.drone_id = log.class_name, log.header.drone_id
+        velocities = np.array(log.velocities)
+        self._stretches = [_resample(stretch, velocities) for stretch in log.stretches]
+        self._world, self._body = np.zeros(1, WORLD), np.zeros(1, BODY)
+        self._body["accel"], self._body["jerk"] = log.limits.accel_mps2, log.limits.jerk_mps3
+        self._body["shapes"] = not log.px4
+        self.hardest_mps2 = max(np.hypot(sent[:, 3], sent[:, 4]).max() for sent, _ in self._stretches)
+
+    def misses(self, response: Response) -> NDArray[np.float64]:
+        """How far each logged velocity lies from the simulated one."""
+        self._body["lag"], self._body["true_accel"] = response.lag_s, response.caps[self.class_name]
+        misses = [np.empty(len(sent)) for sent, _ in self._stretches]
+        for (sent, measured), out in zip(self._stretches, misses, strict=True):
+            _follow(self._world, self._body, sent, measured, response.delay_steps, out)
+        return np.concatenate(misses)
+
+
+def fit_response(traces: Sequence[Trace]) -> Response:
+    """One delay and one lag for the fleet, and a cap on acceleration for each class, each in turn until all settle."""
+    by_class = {trace.class_name: [one for one in traces if one.class_name == trace.class_name] for trace in traces}
+    best = Response(round(TICK_S / STEP_S), LAG_S, dict.fromkeys(by_class, 0.0))
+    for _ in range(_SWEEPS):
+        best = best._replace(caps={name: _fit_cap(own, best) for name, own in by_class.items()})
+        best = best._replace(delay_steps=fit_delay(traces, best))
+        delays = range(max(best.delay_steps - 2, 0), best.delay_steps + 3)  # delay and lag can stand in for each other
+        pairs = [best._replace(delay_steps=delay, lag_s=lag_s) for delay in delays for lag_s in LAGS_S]
+        best = min(pairs, key=lambda response: _cost(traces, response))
+    return best
+
+
+def fit_delay(traces: Sequence[Trace], response: Response) -> int:
+    """The delay that suits the traces best, with the rest of the response as it is."""
+    return min(range(MOST_DELAY_STEPS + 1), key=lambda steps: _cost(traces, response._replace(delay_steps=steps)))
+
+
+def _fit_cap(traces: Sequence[Trace], response: Response) -> float:
+    def cost(cap: float) -> float:
+        return _cost(traces, response._replace(caps={traces[0].class_name: cap}))
+
+    cap = min((_CAP_SHARES * max(trace.hardest_mps2 for trace in traces)).tolist(), key=cost)
+    return cap if cost(cap) < _CAP_EVIDENCE * cost(0.0) else 0.0
+
+
+def _cost(traces: Sequence[Trace], response: Response) -> float:
+    squares = np.concatenate([trace.misses(response) for trace in traces]) ** 2
+    return float(np.mean(squares / (squares + _MISS_MPS**2)))
+
+
+def _resample(stretch: list[Tick], velocities: NDArray) -> tuple[NDArray, NDArray]:
+    """At each step: the setpoint last sent, with its age in the last column; and the logged velocity."""
+    sent_s = np.array([tick.time_s for tick in stretch])
+    setpoints = [(one.vx, one.vy, 0, one.afx, one.afy, 0, 0) for one in (tick.setpoint for tick in stretch)]
+    times_s = sent_s[0] + STEP_S * np.arange(round((sent_s[-1] - sent_s[0]) / STEP_S) + 1)
+    last = np.searchsorted(sent_s, times_s + STEP_S / 2) - 1
+    sent = np.column_stack([np.nan_to_num(setpoints, posinf=0, neginf=0)[last], times_s - sent_s[last]])
+    return sent, np.column_stack([np.interp(times_s, velocities[:, 0], velocities[:, axis]) for axis in (1, 2)])
+
+
+@kernel
+def _follow(worlds: Array, bodies: Array, sent: Array, measured: Array, delay: int, misses: Array) -> None:
+    body = bodies[0]
+    for axis in range(2):
+        body.velocity[axis] = body.shaped[axis] = measured[0, axis]
+        body.lean[axis] = body.trim[axis] = DRAG_PER_S * measured[0, axis]
+        body.shaped[2 + axis] = 0.0
+    for step in range(len(sent)):
+        miss = norm(body.velocity[0] - measured[step, 0], body.velocity[1] - measured[step, 1])
+        misses[step] = miss if math.isfinite(miss) else 1e3
+        if step >= delay:
+            fly_substep(worlds[0], body, sent[step - delay], sent[step - delay, 7])

@@ -1,0 +1,44 @@
+"""The radio's delay and loss, and the cameras' noise. Each is None where the logs hold too little to tell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hacasdm_runtime.decision.formation import SILENCE_S
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.scan import FULL_RANGE, SECTORS, Scan
+from hacasdm_trainer.fitting.logs import FlightLog
+
+_FEWEST_SAMPLES = 100
+_THIRD_DIFFERENCE = np.array([-1.0, 3.0, -3.0, 1.0]) / np.sqrt(20)  # of white noise, it keeps the deviation
+_MEDIAN_OF_NORMAL = 0.6745
+
+
+def fit_radio(logs: Sequence[FlightLog]) -> tuple[float, float] | None:
+    """The median delay of peers' states, and the share that never came. A peer that falls silent counts for neither."""
+    delays_s, ticks_apart = [], []
+    for log in logs:
+        last_s: dict[int, float] = {}
+        for heard in (heard for tick in log.ticks for heard in tick.heard):
+            delays_s.append(heard.received_s - heard.sent_s)
+            if (gap_s := heard.sent_s - last_s.get(heard.index, -np.inf)) < SILENCE_S:
+                ticks_apart.append(max(round(gap_s / TICK_S), 1))
+            last_s[heard.index] = heard.sent_s
+    if len(ticks_apart) < _FEWEST_SAMPLES:
+        return None
+    return float(np.median(delays_s)), 1 - len(ticks_apart) / sum(ticks_apart)
+
+
+def fit_range_noise(scans: Sequence[Scan]) -> float | None:
+    """The deviation of a range as a share of it, from how rough each surface looks. A trunk's own curve cancels."""
+    runs = sliding_window_view(np.reshape([scan.ranges for scan in scans], (-1, SECTORS)), 6, axis=1)
+    nearest, farthest = runs.min(axis=2), runs.max(axis=2)
+    one_surface = (farthest < 0.9 * FULL_RANGE) & (farthest < 1.3 * nearest) & (nearest > 0.1 * FULL_RANGE)
+    middles = runs[one_surface][:, 1:-1]  # a trunk falls away steeply at its edges
+    if len(middles) < _FEWEST_SAMPLES:
+        return None
+    codes = middles.mean(axis=1)
+    deviation = np.median(abs(middles @ _THIRD_DIFFERENCE) / codes) / _MEDIAN_OF_NORMAL
+    rounding = np.median(1 / (12 * codes**2))
+    return float(np.sqrt(max(deviation**2 - rounding, 0.0)))
