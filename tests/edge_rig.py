@@ -6,6 +6,7 @@ import socket
 from dataclasses import replace
 
 from live_rig import field_site
+from msgspec import structs
 from rig import PRIVATE, constant_bundle, free_port
 
 from hacasdm_runtime.config.fleet import PAPER_CLASSES
@@ -25,6 +26,11 @@ def model(version, size=2000):
     """A small bundle of that version, padded to about `size` bytes."""
     padding = random.Random(version).randbytes(size)
     return make_bundle(INSTALLED.policies, None, PAPER_CLASSES, INSTALLED.vectors, "test", version, padding)
+
+
+def next_version(bundle):
+    manifest = structs.replace(bundle.manifest, model_version=bundle.manifest.model_version + 1)
+    return replace(bundle, manifest=manifest)
 
 
 def at_port(site, port=None, host="127.0.0.1"):

@@ -16,7 +16,7 @@ from aiohttp.http import HttpProcessingError
 
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.edge import DEFAULT_LOG_LIMIT_MIB
-from hacasdm_runtime.edge.gate import MAX_CONNECTIONS, Gate
+from hacasdm_runtime.edge.gate import MAX_CONNECTIONS, STRANGER_S, Gate
 from hacasdm_runtime.edge.logbook import MIB
 from hacasdm_runtime.edge.routes import make_app
 from hacasdm_runtime.edge.state import EdgeState
@@ -92,12 +92,10 @@ class EdgeServer:
         await runner.setup()
         assert runner.server is not None
         skills = asyncio.create_task(asyncio.to_thread(_serve_skills, self.state.station, radio, ending))
+        listeners = []
         try:
             for host, tls in self._hosts.items():
-                try:
-                    await web.TCPSite(runner, host, self._port, ssl_context=tls, backlog=MAX_CONNECTIONS).start()
-                except OSError as error:
-                    raise InputError(f"{host}:{self._port}: cannot listen there: {error.strerror}") from None
+                listeners.append(await _listen(runner.server, host, self._port, tls))
             on_ready()
             while not (stop.is_set() or skills.done()):
                 gate.sweep(runner.server.connections)
@@ -105,8 +103,19 @@ class EdgeServer:
                 await asyncio.sleep(_UPKEEP_S)
         finally:
             ending.set()
+            for listener in listeners:
+                listener.close()
             await runner.cleanup()
             await skills
+
+
+async def _listen(server: web.Server, host: str, port: int, tls: ssl.SSLContext | None) -> asyncio.Server:
+    try:
+        return await asyncio.get_running_loop().create_server(
+            server, host, port, backlog=MAX_CONNECTIONS, ssl=tls, ssl_handshake_timeout=STRANGER_S if tls else None
+        )
+    except OSError as error:
+        raise InputError(f"{host}:{port}: cannot listen there: {error.strerror}") from None
 
 
 def _serve_skills(station: Station, radio: Radio, ending: threading.Event) -> None:

@@ -46,7 +46,8 @@ class Shelf:
         self._path, self._state, self._lock = folder / "state.json", _State(), threading.RLock()
         try:
             state = read_stored(self._path.read_bytes(), _State, self._path)
-            self.assignment = state.assignment and state.assignment.open(site.keys.release, str(self._path))
+            if state.assignment:
+                self.assignment = state.assignment.open(site.keys.release, str(self._path))
             self._state = state
         except FileNotFoundError:
             pass

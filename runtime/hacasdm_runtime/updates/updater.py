@@ -111,7 +111,8 @@ class Updater:
 
     def _upload(self) -> None:
         until_s = time.monotonic() + _UPLOAD_S
-        self.uploader.upload(lambda: self.quiet and time.monotonic() < until_s and not self._stop.is_set())
+        if self.quiet:
+            self.uploader.upload(lambda: self.quiet and time.monotonic() < until_s and not self._stop.is_set())
 
     def _prepare(self, release: Release) -> bool:
         """Bring a release onto the shelf, and say whether it has passed every check."""

@@ -60,7 +60,8 @@ def test_the_page_follows_the_swarm_and_says_when_it_has_lost_the_edge(page, tmp
             row(2).to_contain_text(["waiting", f"{version} → 2 canary", "holds another model than it is assigned"])
             row(3).to_contain_text(["holding", "?", "own", "no peer hears it"])
             row(4).to_contain_text(["not heard"])
-            expect(page.locator("#headlines dd")).to_have_text(["3 of 4", "3", "as installed, canary 2", "0, 0.0 MiB"])
+            headlines = ["3 of 4", "3", "as installed; canary model 2", "0 (0.0 MiB)"]
+            expect(page.locator("#headlines dd")).to_have_text(headlines)
             start = page.evaluate(PIXELS, HEALTHY)
             drones[0].status = drones[0].status._replace(position=(45.0, 0.0, -7.5))
             row(1).to_contain_text(["7.5 m"])

@@ -47,7 +47,8 @@ print(json.dumps(results))
 def drone(field):
     """On model 2, and assigned model 3."""
     field.publish(model(2))
-    assert catch_up(drone := field.boot()) == 2
+    drone = field.boot()
+    assert catch_up(drone) == 2
     field.publish(model(3, 300_000))
     return drone
 
@@ -117,7 +118,8 @@ def test_a_bundle_on_which_the_agent_keeps_dying_is_given_up(field, drone):
 def test_a_bundle_that_rots_on_the_disk_is_fetched_again(field, drone):
     assert catch_up(drone) == 3
     drone.shelf.path_of(drone.shelf.wanted).write_bytes(b"PK")
-    assert version(rebooted := field.boot()) == 2
+    rebooted = field.boot()
+    assert version(rebooted) == 2
     assert [catch_up(rebooted), catch_up(rebooted)] == [2, 3]
 
 
@@ -126,6 +128,7 @@ def test_with_everything_damaged_it_starts_on_the_installed_bundle(field, drone,
     assert catch_up(drone) == 3
     for path in drone.shelf.folder.glob(lost):
         path.write_bytes(bytes(100))
-    assert version(rebooted := field.boot()) == 1
+    rebooted = field.boot()
+    assert version(rebooted) == 1
     catch_up(rebooted)
     assert catch_up(rebooted) == 3

@@ -101,7 +101,8 @@ BAD_RELEASES = {
 def drone(field):
     """On model 3, with an edge whose assignment the test may replace."""
     field.publish(model(3))
-    assert catch_up(drone := field.boot()) == 3
+    drone = field.boot()
+    assert catch_up(drone) == 3
     return drone
 
 
@@ -115,7 +116,8 @@ def test_a_bad_release_is_refused_by_name_and_bars_a_start(field, drone, cause):
     hand_out(field, BAD_RELEASES[cause](field))
     assert [catch_up(drone) for _ in range(DOWNLOADS + 1)] == [3] * (DOWNLOADS + 1)
     assert cause in drone.barred
-    assert version(rebooted := field.boot()) == 3
+    rebooted = field.boot()
+    assert version(rebooted) == 3
     assert rebooted.barred
     field.publish(model(5))
     assert (catch_up(rebooted), rebooted.barred) == (5, "")

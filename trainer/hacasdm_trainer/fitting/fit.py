@@ -104,9 +104,12 @@ def _fit_class(
     own = [log for log in logs if log.class_name == name]
     stated = vehicle.speed_mps, vehicle.accel_mps2, vehicle.jerk_mps3
     speed, accel, jerk = np.min([stated, *(log.limits[:3] for log in own)], axis=0).round(3).tolist()
-    # Flights that were held to a gentle handling show no cap, and are no proof that there is none.
-    proven = float(max(trace.hardest_mps2 for trace in traces if trace.class_name == name)) / ACCEL_SHARE
-    cap = max(response.caps[name] or proven, _LEAST_LIMIT)
+    cap = response.caps[name] or accel
+    allowed_mps = min(safe_speed(vehicle, accel, jerk), speed)
+    if not response.caps[name] and all(log.stretches[0][0].state.speed_limit_mps < 0.98 * allowed_mps for log in own):
+        # Flights that a tuned bundle held back reach no cap, and are no proof that there is none.
+        cap = float(max(trace.hardest_mps2 for trace in traces if trace.class_name == name)) / ACCEL_SHARE
+    cap = max(cap, _LEAST_LIMIT)
     reaches_m = [tick.state.scan.reach_m for log in own for tick in log.ticks if tick.state.scan]
     range_m = min(float(np.median(reaches_m or [np.inf])), vehicle.camera.range_m)
     return FittedClass(speed, accel, jerk, round(cap, 2) if cap < ACCEL_SHARE * accel else None, range_m)

@@ -56,8 +56,8 @@ function show({ drones, assignment, logs }) {
   const fleet = assignment?.fleet ? `model ${assignment.fleet.model_version}` : "as installed";
   write(element("heard"), `${drones.filter((drone) => drone.heard).length} of ${drones.length}`);
   write(element("attention"), troubled || "none", troubled ? "warn" : "good");
-  write(element("assigned"), fleet + (assignment?.canary ? `, canary ${assignment.canary.model_version}` : ""));
-  write(element("logs"), `${logs.files}, ${(logs.bytes / 2 ** 20).toFixed(1)} MiB`);
+  write(element("assigned"), fleet + (assignment?.canary ? `; canary model ${assignment.canary.model_version}` : ""));
+  write(element("logs"), `${logs.files} (${(logs.bytes / 2 ** 20).toFixed(1)} MiB)`);
 }
 
 async function watch() {

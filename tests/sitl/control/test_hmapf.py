@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.decision.state import MIND
+from hacasdm_sitl.batch.evaluation import fly_episodes
+from hacasdm_sitl.batch.pilots import make_pilot
+from hacasdm_sitl.batch.simulator import Episode
+from hacasdm_sitl.control.hmapf import Gains, field
+from hacasdm_sitl.scoring.metrics import score
+from hacasdm_sitl.world.courses import make_course
+
+GAINS = Gains(predict_s=1.0, reach_m=0.4, obstacle_mps=2.0, peer_mps=1.0, braking=0.5, slot_per_s=0.0, intent=0.0)
+
+
+def felt(disc, still):
+    """The field on a drone that flies along the route at 3 m/s."""
+    minds = np.zeros(1, MIND)
+    minds["along"], minds["ahead_velocity"] = (1, 0), (3, 0)
+    minds["around"]["discs"], minds["around"]["still"], minds["around"]["disc"][0, 0] = 1, still, disc
+    return field(minds[0], np.array(GAINS))
+
+
+@pytest.mark.parametrize(
+    ("disc", "still", "expected"),
+    [
+        ((0, 0.7, 0.5, 0, 0, 0), True, (0, -0.5)),  # abeam, half-way into the reach
+        ((2.5, -0.5, 0.5, 0, 0, 0), True, (0, 1)),  # to be grazed in 5/6 s, which halves the push
+        ((2.5, 1.0, 0.5, 0, 0, 0), True, (0, 0)),  # to be passed clear
+        ((-2.0, 0.1, 0.5, 0, 0, 0), True, (0, 0)),  # behind
+        ((0.5, 0, 0.5, 3, 0, 0), False, (-0.5, 0)),  # a peer just ahead, at the same speed
+        ((2.5, 0.1, 0.5, 3, 0, 0), False, (0, 0)),  # and one that is never caught up
+    ],
+)
+def test_the_field_by_hand(disc, still, expected):
+    assert felt(disc, still) == pytest.approx(expected, abs=1e-4)
+
+
+def test_it_avoids_trunks_without_the_shield():
+    fleet = paper_fleet()
+    episodes = [Episode(make_course("forest", seed, fleet), fleet, seed, shield=False) for seed in range(16)]
+    blind, steered = (
+        sum(len(score(flight).contacts) for flight in fly_episodes(episodes, make_pilot(name, None, fleet, False)))
+        for name in ("formation", "hmapf")
+    )
+    assert steered < blind / 5

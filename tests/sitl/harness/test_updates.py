@@ -1,0 +1,66 @@
+"""The update round, around a stand-in for `hacasdm tune`, and fleets that are not what their file says."""
+
+import json
+
+import numpy as np
+import pytest
+from edge_rig import next_version
+from rig import constant_bundle
+
+from hacasdm_runtime import cli
+from hacasdm_runtime.agent.replay import replay_log
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.site_file import load_site
+from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.model.bundle import load_bundle, save_bundle
+from hacasdm_sitl.harness import updates
+from hacasdm_sitl.harness.episode import fly_episode
+from hacasdm_sitl.harness.settings import Episode, Settings
+from hacasdm_sitl.world.courses import make_course
+
+ROUND = ["--updates", "--course", "empty", "--drones", "2", "--episodes", "2", "--jobs", "1"]
+
+
+def test_a_round_uploads_every_log_and_flies_again_on_what_tuning_wrote(tmp_path, monkeypatch, capsys):
+    save_bundle(constant_bundle((-0.3, 0.0, 0.0, 0.0)), tmp_path / "slow.zip")
+    better = next_version(constant_bundle())
+
+    def tune(bundle, logs, site_dir, out):
+        assert len(load_site(site_dir).fleet.drones) == 2
+        save_bundle(better, out)
+        return {"setpoints": [replay_log(log, bundle).reproduced for log in logs.glob("*.tlog")]}
+
+    monkeypatch.setattr(updates, "_tune", tune)
+    assert cli.main(["sitl", str(tmp_path / "slow.zip"), *ROUND, "--out", str(tmp_path), "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [count > 150 for count in result["tuning"]["setpoints"]] == [True] * 4
+    assert result["logged_bundles"] == [{"id": 1, "digest": better.digest}, {"id": 2, "digest": better.digest}]
+    assert load_bundle(tmp_path / "tuned.zip").signature
+    before_s, after_s = result["before"]["success_time_s"], result["success_time_s"]
+    assert before_s > after_s + 1
+    assert f"<td>{before_s:.1f} s</td><td>{after_s:.1f} s</td>" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "before" / "report.html").exists()
+
+
+def test_nothing_is_published_unless_tuning_wrote_a_bundle(plain, monkeypatch, capsys):
+    monkeypatch.setattr(updates, "_tune", lambda *_: {})
+    assert cli.main(["sitl", str(plain), *ROUND]) == 0
+    assert "Update: none: tuning found nothing better than model 1" in capsys.readouterr().out
+
+
+def test_a_failure_of_tune_is_passed_on(tmp_path):
+    with pytest.raises(InputError, match=r"`hacasdm tune` ended with 2: .*absent"):
+        updates._tune(tmp_path / "absent.zip", tmp_path / "absent", tmp_path / "absent", tmp_path / "new.zip")
+
+
+@pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
+def test_the_true_acceleration_and_delay_hold_a_drone_back(autopilot):
+    def metres_after_2_s(**truth):
+        fleet = paper_fleet(1)
+        episode = Episode(make_course("empty", 0, fleet), fleet)
+        position = fly_episode(episode, Settings(autopilot=autopilot, **truth), constant_bundle()).flight.position
+        return np.linalg.norm(position[20, 0, :2] - position[0, 0, :2])
+
+    usual = metres_after_2_s()
+    assert metres_after_2_s(true_accel_mps2=1.0) == pytest.approx(0.5 * 1.0 * 1.9**2, abs=0.3)
+    assert metres_after_2_s(true_delay_s=0.4) == pytest.approx(usual - 0.3 * 3.333, abs=0.3)
