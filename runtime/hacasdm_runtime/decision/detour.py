@@ -13,7 +13,7 @@ from hacasdm_runtime.decision.state import GRID_CELLS, WAVES, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
 CELL_M = 0.15
-STUCK_TICKS = 7
+STUCK_TICKS = 6
 DETOUR_TICKS = 8
 """A detour ends once the way has led straight on for this long."""
 DETOUR_MPS = 1.4
@@ -25,10 +25,11 @@ _ONE, _NONE = np.uint64(1), np.uint64(0)
 
 
 @kernel
-def find_detour(mind: Record, own: Record, work: Record) -> None:
+def find_detour(mind: Record, work: Record) -> None:
     """Turn `mind.nominal` along the way out, if the drone is stuck or still on its way out."""
     wanted = norm(mind.nominal[0], mind.nominal[1])
-    slow = norm(own.velocity[0], own.velocity[1]) < 0.3 * wanted
+    soon = norm(mind.velocity[0] + 0.5 * mind.acceleration[0], mind.velocity[1] + 0.5 * mind.acceleration[1])
+    slow = soon < 0.3 * wanted
     holding_up = mind.stalled > 2.0 and norm(mind.slot_error[0], mind.slot_error[1]) > 0.7 * mind.straggle + 0.3
     mind.stuck = mind.stuck + 1 if (slow or holding_up) and wanted > 0.4 and not mind.arrived else 0
     if mind.stuck >= STUCK_TICKS and mind.detour == 0:

@@ -11,6 +11,8 @@ PEER_MARGIN_M = 0.25
 FENCE_MARGIN_M = 0.4
 PEER_DOUBT_MPS = 0.2
 """How fast a flying peer's keep-out grows through the look-ahead."""
+CLOSING_DOUBT = 0.2
+"""And by this share of the speed at which the two close: each may be counting on the other to hold its course."""
 OTHER_LEVEL_M = 2.0
 """A peer this far above or below is out of the way."""
 
@@ -67,7 +69,10 @@ def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Reco
         if _in_the_way(mind, team, index) and mind.time - peer.time <= PREDICT_S:
             velocity = (peer.trend[0], peer.trend[1])
             position = (peer.now[0] + mind.limits.lag * velocity[0], peer.now[1] + mind.limits.lag * velocity[1])
-            _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin, PEER_DOUBT_MPS)
+            north, east = peer.now[0] - own.now[0], peer.now[1] - own.now[1]
+            closing = north * (own.velocity[0] - velocity[0]) + east * (own.velocity[1] - velocity[1])
+            doubt = PEER_DOUBT_MPS + CLOSING_DOUBT * max(closing, 0.0) / (norm(north, east) + 1e-6)
+            _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin, doubt)
     _gather_fence(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy)
 
 

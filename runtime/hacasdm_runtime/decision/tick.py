@@ -69,7 +69,7 @@ def observe(mind: Record, team: Array, route: Array, fence: Array, work: Record)
     age_map(mind.map, own, mind.time)
     choose_cameras(mind, team)
     gather(mind, team, fence, mind.around)
-    find_detour(mind, own, work)
+    find_detour(mind, work)
     build_observation(mind, team, route, work)
 
 

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.decision.layout import OBSERVATION_SIZE, SKILLS
+from hacasdm_runtime.model.allocator import HISTORY, decode, remember
+from hacasdm_sitl.batch.simulator import Episode
+from hacasdm_sitl.batch.state import OUTCOME
+from hacasdm_sitl.world.courses import make_course
+from hacasdm_trainer.experience import arena, reward
+from hacasdm_trainer.experience.roster import Roster, resized
+from hacasdm_trainer.networks.allocator import Allocator, logits_given
+from hacasdm_trainer.networks.policy import Normaliser
+from hacasdm_trainer.settings import Settings
+
+FLEET = paper_fleet()
+
+
+def test_cruising_in_the_slot_costs_nothing_and_a_teammates_error_costs_a_share():
+    outcome = np.zeros((1, 2), OUTCOME)
+    outcome["gap"] = outcome["gain"] = 1
+    assert reward.reward(outcome).tolist() == [[0, 0]]
+    outcome["gain"][0, 0] = 0
+    assert reward.reward(outcome)[0] == pytest.approx([-0.85, -0.15])
+
+
+@pytest.mark.parametrize("size", [10, 20])
+def test_larger_swarms_in_training_are_the_benchmarks(size):
+    assert resized(FLEET, size) == paper_fleet(size)
+
+
+def test_the_roster_keeps_teams_and_classes_straight():
+    roster = Roster(Settings(FLEET, drones_at_once=400), torch.device("cpu"))
+    values = torch.arange(2.0 * roster.drones).view(2, -1, 1)
+    teams = list(roster.teams(values, roster.team_mean(values)))
+    assert torch.equal(roster.flatten([own for _, own, _ in teams], 2), values)
+    for _, own, mean in teams:
+        assert torch.allclose(own.mean(dim=1, keepdim=True).expand_as(own), mean)
+    high_res, _ = roster.by_class(roster.flatten([classes for classes, _, _ in teams], 2))
+    assert high_res[..., 0].all()
+
+
+def test_a_contact_is_flown_again_from_shortly_before(monkeypatch):
+    monkeypatch.setattr(arena, "RETRY_SHARE", 1.0)
+    episode = Episode(make_course("dense", 0, FLEET), FLEET, 0, shield=False)
+    worlds = arena.Arena(lambda: episode, 1, 1, np.random.default_rng(0))
+    world = worlds.simulator.worlds.world
+    world["limit"] = 600
+    for _ in range(200):
+        before = world["tick"][0]
+        rewards, _, cut = worlds.step(np.zeros((1, 5, 4), np.float32))
+        if cut[0]:
+            break
+    assert rewards.min() < -reward.CONTACT
+    assert 0 < world["tick"][0] < before
+    assert before - world["tick"][0] < 2 * arena.SNAPSHOT_TICKS
+
+
+def test_decoding_by_hand():
+    own = np.array([[[0.0, 1.0], [1.0, 0.0]]])
+    attention = np.array([[[0.0, 0.0], [0.5, 0.0]]])
+    influence = np.zeros((1, 2, 2, 2))
+    assert decode(own, attention, influence).tolist() == [[1, 0]]
+    influence[0, 0, 1] = (0, 3)  # the first drone's taking skill 1 adds 0.5 * 3 to the second's skill 1
+    assert decode(own, attention, influence).tolist() == [[1, 1]]
+
+
+def test_history_keeps_the_latest_first():
+    history = remember(remember(np.zeros((1, HISTORY * SKILLS), np.float32), np.array([2])), np.array([5]))
+    assert history.reshape(HISTORY, SKILLS).argmax(axis=1).tolist() == [5, 2]
+
+
+def test_the_edge_decodes_what_training_scores_and_no_drone_hears_a_later_one():
+    torch.manual_seed(0)
+    inputs = (3 * torch.randn(30, 7, OBSERVATION_SIZE), torch.eye(2)[torch.randint(2, (30, 7))])
+    with torch.no_grad():
+        own, attention, influence = Allocator(Normaliser(), 2)(*inputs, torch.zeros(30, 7, HISTORY * SKILLS))
+    skills = torch.from_numpy(decode(own.numpy(), attention.numpy(), influence.numpy()))
+    logits = logits_given(own, attention, influence, skills)
+    assert torch.equal(logits.argmax(dim=-1), skills)
+    skills[:, 3] = (skills[:, 3] + 1) % SKILLS
+    changed = (logits_given(own, attention, influence, skills) != logits).any(dim=2).all(dim=0)
+    assert changed.tolist() == [False] * 4 + [True] * 3

@@ -1,0 +1,77 @@
+import msgspec
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from hacasdm_runtime.cli import main
+from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_trainer import checkpoint, training
+from hacasdm_trainer.settings import Settings
+
+TINY = Settings(paper_fleet(), steps=5_000, drones_at_once=50)
+
+
+def train(run, settings=TINY):
+    training.train(run, training.start_run(run, settings, "test"), threads=1)
+    return checkpoint.load(run).model.state_dict()
+
+
+def curves(run):
+    return set(EventAccumulator(str(run)).Reload().Tags()["scalars"])
+
+
+@pytest.fixture(autouse=True)
+def short_stages(monkeypatch):
+    monkeypatch.setattr(training, "STAGE_ROLLOUTS", 3)
+    monkeypatch.setattr(training, "CRITIC_ONLY_ROLLOUTS", 1)
+
+
+def test_a_run_that_is_killed_and_resumed_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    unbroken, save = train(tmp_path / "unbroken"), checkpoint.save
+
+    def killed_before_the_last_save(run, progress, *rest):
+        if progress.rollouts > 8:
+            raise KeyboardInterrupt
+        save(run, progress, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "save", killed_before_the_last_save)
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path / "killed")
+    assert checkpoint.load(tmp_path / "killed").progress.rollouts == 7
+    assert main(["train", "--out", str(tmp_path / "killed"), "--resume", "--threads", "1"]) == 0
+    resumed = checkpoint.load(tmp_path / "killed").model.state_dict()
+    assert all(torch.equal(resumed[name], value) for name, value in unbroken.items())
+    parts = {"cloning", "implicit", "explicit", "scd", "tcd", "diversity", "skill_head"}
+    assert {f"learning/{name}" for name in parts} <= curves(tmp_path / "killed")
+
+
+@pytest.mark.parametrize(
+    ("parts", "gone", "kept"),
+    [(("imitation", "scd"), {"cloning", "scd"}, "tcd"), (("allocation", "tcd"), {"diversity", "tcd"}, "scd")],
+)
+def test_parts_switch_off(tmp_path, parts, gone, kept):
+    train(tmp_path, msgspec.structs.replace(TINY, steps=3_000, without=parts))
+    plotted = {name.removeprefix("learning/") for name in curves(tmp_path)}
+    assert not plotted & gone
+    assert kept in plotted
+
+
+def test_bad_input_exits_2_and_keeps_the_run(tmp_path, capsys):
+    start = training.start_run(tmp_path, TINY, "test")
+    checkpoint.save(tmp_path, start.progress, start.model, torch.optim.Adam(start.model.parameters()))
+    path = tmp_path / checkpoint.FILE_NAME
+    kept, out = path.read_bytes(), ["train", "--out", str(tmp_path)]
+    for arguments, cause in [
+        (out, "already holds a run"),
+        ([*out, "--resume", "--seed", "9"], "another --seed"),
+        ([*out, "--resume", "--device", "abacus"], "--device abacus"),
+        (["train", "--out", str(tmp_path / "new"), "--resume"], "not a training run"),
+        (["train", "--out", str(tmp_path / "new"), "--steps", "0"], "steps"),
+    ]:
+        assert main(arguments) == 2
+        assert cause in capsys.readouterr().err
+    assert path.read_bytes() == kept
+    path.write_bytes(kept[: len(kept) // 2])
+    assert main([*out, "--resume"]) == 2
+    assert "not a usable checkpoint" in capsys.readouterr().err
