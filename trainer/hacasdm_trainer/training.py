@@ -24,7 +24,7 @@ from hacasdm_trainer.networks.model import Model
 from hacasdm_trainer.settings import ROLLOUT_TICKS, STAGE_ROLLOUTS, Settings
 
 IMITATION_SHARE = 0.06
-MOST_IMITATION_ROLLOUTS = 6  # a round
+MOST_IMITATION_STEPS = 50_000  # a round, or two rollouts if that is more
 CRITIC_ONLY_ROLLOUTS = 4
 """The critic catches up with the cloned policy before it is allowed to steer it."""
 WARM_UP_ROLLOUTS = 8
@@ -64,7 +64,7 @@ def train(
     start.restore(learner.optimiser)
     steps_each = ROLLOUT_TICKS * roster.drones / len(settings.fleet.drones)
     total = max(round(settings.steps / steps_each), len(ROUNDS) + 1)
-    each_round = min(max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), MOST_IMITATION_ROLLOUTS)
+    each_round = min(max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), max(round(MOST_IMITATION_STEPS / steps_each), 2))
     imitated = len(ROUNDS) * each_round if settings.uses("imitation") else 1
 
     run.mkdir(parents=True, exist_ok=True)

@@ -12,10 +12,10 @@ from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.formation import ROW_M
 from hacasdm_runtime.decision.layout import SKILLS, to_brief
+from hacasdm_runtime.decision.reference import CAMERA_SILENCE_S
 from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import SECTORS, Scan
 from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, safe_speed
-from hacasdm_runtime.decision.shield import CAMERA_SILENCE_S
 from hacasdm_runtime.decision.state import MEMBER, MIND
 from hacasdm_runtime.decision.tick import TENSORS
 from hacasdm_runtime.jit import bound

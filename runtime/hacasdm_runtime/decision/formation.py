@@ -15,15 +15,17 @@ ROW_M = 0.25
 ARRIVAL_M = 1.0
 SILENCE_S = 3.0
 """The formation stops waiting for a peer that has been silent this long."""
-PREDICT_S = 0.6
+PREDICT_S = 0.9
 """A member is taken to fly on for at most this long after its last report."""
 
 _SLOT_GAIN = 1.2  # 1/s
 _ROUTE_GAIN = 0.5
 _GOAL_GAIN = 1.1
 _HEIGHT_GAIN = 1.5
-_STAGGER_M = 0.45
+_STAGGER_M = 0.42
 _PREVIEW_M = 0.5
+_FULL_SPEED_MARGIN_M = 0.18  # a drone that needs a wider margin, in gusts for instance, also slows down
+_CAUTION = 2.2  # 1/m
 
 Pose = tuple[float, float, float, float, float]
 Vector = tuple[float, float, float]
@@ -124,6 +126,7 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
 
     speed = min(mind.limits.team_speed, route[min(int(mind.progress / ROW_M) + 2, len(route) - 1), 5])
     speed = min(speed, _GOAL_GAIN * to_go) * clip((4.5 - mind.straggle) / 2.5, 0.0, 1.0)
+    speed *= clip(1 - _CAUTION * (mind.margin - _FULL_SPEED_MARGIN_M), 0.6, 1.0)
     moves = _slot(_motion(route, mind.progress + 0.3 * speed), own)
     back = shorten(mind.route_error[0], mind.route_error[1], 2.0)
     pull = shorten(mind.slot_error[0], mind.slot_error[1], 2.5)
@@ -146,14 +149,15 @@ def _give_way(mind: Record, team: Array) -> float:
     for index in range(len(team)):
         peer = team[index]
         north, east = peer.now[0] - own.now[0], peer.now[1] - own.now[1]
-        if peer.counted and index != mind.index and north * north + east * east < 9.0:
+        if peer.counted and index != mind.index and north * north + east * east < 12.0:
             closing = (peer.trend[0] - own.trend[0], peer.trend[1] - own.trend[1])
             seconds = -(north * closing[0] + east * closing[1]) / (closing[0] ** 2 + closing[1] ** 2 + 1e-6)
-            seconds = clip(seconds, 0.0, 0.8)
+            seconds = clip(seconds, 0.0, 1.0)
             gap = norm(north + seconds * closing[0], east + seconds * closing[1]) - own.radius - peer.radius
-            lower = own.now[2] - peer.now[2] + (0.12 if index < mind.index else -0.12)
+            lower = own.now[2] - peer.now[2] + (0.2 if index < mind.index else -0.2)
+            gap -= 2 * mind.limits.accuracy + 1.2 * max(mind.time - peer.time - 0.1, 0.0)
             sink += math.copysign(clip((0.8 - gap) / 0.5, 0.0, 1.0), lower)
-    return _STAGGER_M * clip(sink, -1.0, 1.0)
+    return (_STAGGER_M + 1.5 * min(mind.limits.accuracy, 0.2)) * clip(sink, -1.0, 1.0)
 
 
 @inlined

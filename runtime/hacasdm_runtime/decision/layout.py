@@ -29,7 +29,7 @@ OBSERVATION_LAYOUT = (
     ("motion", 9),  # velocity, then the horizontal velocity and acceleration of the reference, then camera heading
     ("formation", 11),  # plain formation velocity, slot error, the team's offset from the route, own slot, the turn
     ("team", 6),  # the team's velocity, its worst straggler, time stalled, distance to go, whether on a detour
-    ("limits", 4),  # speed, team speed, acceleration, jerk
+    ("limits", 5),  # speed, team speed, acceleration, jerk, margin
     ("fan", FAN_RAYS),  # how blocked each direction is
     ("lanes", LANE_RAYS),  # how blocked each line parallel to the route is
     ("obstacles", 3 * NEAREST_OBSTACLES),  # position and keep-out radius

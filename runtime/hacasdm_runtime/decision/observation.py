@@ -83,6 +83,7 @@ def _observe_self(mind: Record, own: Record, route: Array) -> None:
 
     out[layout.LIMITS], out[layout.LIMITS + 1] = _SPEED * limits.speed, _SPEED * limits.team_speed
     out[layout.LIMITS + 2], out[layout.LIMITS + 3] = _SPEED * limits.accel, min(limits.jerk / 20, 1.5)
+    out[layout.LIMITS + 4] = 5 * mind.margin
 
 
 @inlined

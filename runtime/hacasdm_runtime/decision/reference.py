@@ -21,9 +21,22 @@ CLIMB_MPS2 = 1.0
 LEASH_MPS = 2.0
 """The reference never runs farther than this from the measured velocity."""
 
+OBSTACLE_MARGIN_M = 0.15
+"""In calm air. The margin grows as the drone is pushed off its setpoints, and with its position's error."""
+BLIND_MARGIN_M = 0.18
+CAMERA_SILENCE_S = 0.7
+CALM_MPS = 0.13
+BUFFETING_S = (2.0, 5.0)
+"""How long the estimate of buffeting takes to rise, and to fall."""
+
 _TICK = np.float32(TICK_S)
 _ONE = np.float32(1)
 _TINY = np.float32(1e-9)
+
+
+@inlined
+def is_blind(mind: Record) -> bool:
+    return mind.time - mind.camera_time > CAMERA_SILENCE_S
 
 
 @inlined
@@ -47,18 +60,30 @@ def chase(
 
 @kernel
 def look_ahead(mind: Record, own: Record) -> None:
-    """Predict the drone through its lag: the setpoints already sent decide that much of its path."""
+    """Predict the drone through its lag: the setpoints already sent decide that much of its path.
+
+    How well the last ones were followed sets the margin.
+    """
     lag = mind.limits.lag
     leash = shorten(mind.velocity[0] - own.velocity[0], mind.velocity[1] - own.velocity[1], LEASH_MPS)
     for axis in range(2):
         mind.velocity[axis] = own.velocity[axis] + leash[axis]
         mind.ahead[axis] = own.now[axis] + lag * (own.velocity[axis] + 0.5 * leash[axis])
-    # Some of what the lag does not explain, a gust for instance, is taken to last.
-    mind.ahead_velocity[0], mind.ahead_velocity[1] = to_route(
-        mind,
-        mind.velocity[0] + 0.2 * (lag * mind.acceleration[0] - leash[0]),
-        mind.velocity[1] + 0.2 * (lag * mind.acceleration[1] - leash[1]),
-    )
+    share = min(2 * TICK_S / max(lag, TICK_S), 1.0)
+    for axis in range(2):
+        mind.expected[1, axis] += share * (mind.expected[0, axis] - mind.expected[1, axis])
+        mind.expected[0, axis] += share * (mind.setpoint[axis] - mind.expected[0, axis])
+    drift = shorten(own.velocity[0] - mind.expected[1, 0], own.velocity[1] - mind.expected[1, 1], 1.0)
+    change = drift[0] ** 2 + drift[1] ** 2 - mind.buffeting
+    mind.buffeting += change * TICK_S / BUFFETING_S[int(change < 0)]
+    rough = clip(math.sqrt(mind.buffeting) - CALM_MPS, 0.0, 0.3)
+    mind.margin = OBSTACLE_MARGIN_M + 0.6 * rough + 0.6 * clip(mind.limits.accuracy - 0.03, 0.0, 0.1)
+    if is_blind(mind):  # its map is then in its peers' frames alone
+        mind.margin += BLIND_MARGIN_M
+    mind.ahead_velocity[0], mind.ahead_velocity[1] = to_route(mind, mind.velocity[0], mind.velocity[1])
+    # In calm air the drift is only the echo of a manoeuvre. In gusts most of it lasts through the look-ahead.
+    lasting = min(0.1 + 8 * rough, 0.8)
+    mind.drift[0], mind.drift[1] = lasting * drift[0], lasting * drift[1]
 
 
 @kernel

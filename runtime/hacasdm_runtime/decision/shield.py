@@ -9,13 +9,12 @@ import math
 from hacasdm_runtime.decision.free_space import CELL_M, is_vouched
 from hacasdm_runtime.decision.geometry import clip, from_route, norm, shorten, to_route
 from hacasdm_runtime.decision.obstacle_map import discs_at
-from hacasdm_runtime.decision.reference import chase_gain
+from hacasdm_runtime.decision.reference import chase_gain, is_blind
 from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, leads_clear, roll_out, stopping_ticks
 from hacasdm_runtime.decision.state import CANDIDATES, Record
 from hacasdm_runtime.jit import inlined, kernel
 
 CREEP_MPS = 0.5
-CAMERA_SILENCE_S = 0.7
 BAND_MARGIN_M = 0.4
 COMMIT_TICKS = 3
 """How long a command is flown before the way out begins."""
@@ -23,11 +22,6 @@ COMMIT_TICKS = 3
 _CLEAR = 0.003  # an intrusion no larger than this is rounding
 _INTRUSION_COST = 600.0  # against squared m/s of change
 _UNVOUCHED_COST = 2.0
-
-
-@inlined
-def is_blind(mind: Record) -> bool:
-    return mind.time - mind.camera_time > CAMERA_SILENCE_S
 
 
 @kernel

@@ -153,6 +153,10 @@ MIND = record(
     ("velocity", "f8", 3),
     ("acceleration", "f8", 3),
     ("setpoint", "f8", 3),
+    ("expected", "f8", (2, 2)),  # the horizontal setpoint through half of the lag, and through all of it
+    ("buffeting", "f8"),  # the mean square of the velocity that the setpoints do not explain
+    ("drift", "f8", 2),  # the part of that velocity which is taken to last
+    ("margin", "f8"),  # kept from obstacles, m
     ("yaw_rate", "f8"),
     # the shield
     ("escape", "f8", 2),  # the command last found to lead clear, north and east

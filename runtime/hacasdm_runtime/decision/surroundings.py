@@ -6,7 +6,6 @@ from hacasdm_runtime.decision.state import NEAR_DISCS, NEAR_EDGES, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
 HORIZON_M = 6.0
-OBSTACLE_MARGIN_M = 0.15
 PEER_MARGIN_M = 0.25
 FENCE_MARGIN_M = 0.4
 PEER_DOUBT_MPS = 0.2
@@ -16,6 +15,7 @@ CLOSING_DOUBT = 0.2
 OTHER_LEVEL_M = 2.0
 """A peer this far above or below is out of the way."""
 
+_LEAST_COAST_S = 0.6
 _MOST_COAST_DISCS = 10
 
 
@@ -24,7 +24,7 @@ def gather(mind: Record, team: Array, fence: Array, around: Record) -> None:
     around.discs = 0
     chart, radius = mind.map, team[mind.index].radius
     for disc in range(chart.count):
-        add_obstacle(mind, around, chart.north[disc], chart.east[disc], chart.radius[disc] + radius, OBSTACLE_MARGIN_M)
+        add_obstacle(mind, around, chart.north[disc], chart.east[disc], chart.radius[disc] + radius, mind.margin)
     gather_peers_and_fence(mind, team, fence, around)
 
 
@@ -48,10 +48,10 @@ def _add_disc(
     if x * x + y * y < (HORIZON_M + touch) ** 2 and around.discs < NEAR_DISCS:
         row = around.discs
         around.discs += 1
-        # A drone already inside the margin may stay as near as it is, but never within a third of it.
-        keep_out = clip(norm(x, y), touch + margin / 3, touch + margin)
+        # A drone already inside the margin may stay as near as it is, but only so far inside.
+        keep_out = clip(norm(x, y), touch + max(margin / 3, margin - 0.12), touch + margin)
         around.disc[row, 0], around.disc[row, 1], around.disc[row, 2] = x, y, keep_out
-        around.disc[row, 3], around.disc[row, 4] = to_route(mind, velocity[0], velocity[1])
+        around.disc[row, 3], around.disc[row, 4] = to_route(mind, velocity[0] - mind.drift[0], velocity[1] - mind.drift[1])
         around.disc[row, 5] = growth
 
 
@@ -71,8 +71,12 @@ def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Reco
             position = (peer.now[0] + mind.limits.lag * velocity[0], peer.now[1] + mind.limits.lag * velocity[1])
             north, east = peer.now[0] - own.now[0], peer.now[1] - own.now[1]
             closing = north * (own.velocity[0] - velocity[0]) + east * (own.velocity[1] - velocity[1])
+            stale = 0.5 * max(mind.time - peer.time - 0.1, 0.0)
             doubt = PEER_DOUBT_MPS + CLOSING_DOUBT * max(closing, 0.0) / (norm(north, east) + 1e-6)
-            _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin, doubt)
+            if north * velocity[0] + east * velocity[1] > 0:  # one that leads may have braked since its last report
+                kept = max(1 - 2 * stale, 0.5)
+                velocity = (kept * velocity[0], kept * velocity[1])
+            _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin + 0.5 * stale, doubt + stale)
     _gather_fence(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy)
 
 
@@ -86,7 +90,7 @@ def _in_the_way(mind: Record, team: Array, index: int) -> bool:
 def _add_stray(mind: Record, around: Record, peer: Record, touch: float, margin: float) -> None:
     """A peer that is silent or out of the formation may stop anywhere along its track: keep out of all of it."""
     silence = mind.time - peer.time
-    coast = min(max(silence, PREDICT_S) + PREDICT_S, mind.limits.coast_s)
+    coast = min(max(silence, _LEAST_COAST_S) + _LEAST_COAST_S, mind.limits.coast_s)
     length = coast * norm(peer.velocity[0], peer.velocity[1])
     discs = min(1 + int(length / 0.7), _MOST_COAST_DISCS)
     for disc in range(discs):

@@ -32,7 +32,7 @@ def restart(mind: Record, team: Array) -> None:
     """Forget the flight so far, and keep the settings."""
     clear_map(mind.map)
     stop_reference(mind)
-    mind.progress = mind.stalled = mind.stall_mark = 0.0
+    mind.progress = mind.stalled = mind.stall_mark = mind.buffeting = mind.margin = 0.0
     mind.camera_time = mind.edge_time = mind.map.free_since = -math.inf
     mind.arrived, mind.skill, mind.skill_age = False, 0, SKILL_TICKS
     for index in range(len(team)):
@@ -44,6 +44,8 @@ def restart(mind: Record, team: Array) -> None:
 def stop_reference(mind: Record) -> None:
     for axis in range(3):
         mind.velocity[axis] = mind.acceleration[axis] = mind.setpoint[axis] = 0.0
+    for axis in range(2):
+        mind.expected[0, axis] = mind.expected[1, axis] = 0.0
     mind.stuck = mind.detour = 0
     mind.escape[0] = mind.escape[1] = mind.yaw_rate = mind.correction = 0.0
 

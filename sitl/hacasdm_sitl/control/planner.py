@@ -13,14 +13,14 @@ from hacasdm_runtime.decision.layout import ACTION_SCALE, TICK_S
 from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, roll_out
 from hacasdm_runtime.decision.shield import hold_to_vouched
 from hacasdm_runtime.decision.state import CANDIDATES, SURROUNDINGS, Array, Record, record
-from hacasdm_runtime.decision.surroundings import OBSTACLE_MARGIN_M, add_obstacle, gather_peers_and_fence
+from hacasdm_runtime.decision.surroundings import add_obstacle, gather_peers_and_fence
 from hacasdm_runtime.jit import kernel
 from hacasdm_sitl.batch.state import Worlds
 
 LOOK_AHEAD_TICKS = 15
 SIDESTEP_TICKS = 6
-TEACHER_MARGIN_M = OBSTACLE_MARGIN_M + 0.07
-"""Wider than the shield's, so that a student with a noisy map is seldom corrected."""
+TEACHER_MARGIN_M = 0.05
+"""Beyond the shield's margin, so that a student with a noisy map is seldom corrected."""
 
 PLANNER = record(("around", SURROUNDINGS))
 
@@ -75,7 +75,7 @@ def _plan_all(worlds: Worlds, true_obstacles: bool, scratch: Array, work: Array,
                 around.discs = 0
                 for tree in range(body.near):
                     north, east = near[tree, 0] + body.bias[0], near[tree, 1] + body.bias[1]
-                    add_obstacle(mind, around, north, east, near[tree, 2] + body.radius, TEACHER_MARGIN_M)
+                    add_obstacle(mind, around, north, east, near[tree, 2] + body.radius, mind.margin + TEACHER_MARGIN_M)
                 gather_peers_and_fence(mind, team, worlds.fence[w, : worlds.world[w].edges], around)
             plan(mind, team[index], around, work[0], actions[w, index])
 

@@ -28,7 +28,7 @@ class Chart:
         fleet = paper_fleet(2)
         minds, teams = np.zeros(2, MIND), np.zeros((2, 2), MEMBER)
         route = Route([(0, 0, -3), (50, 0, -3)], fleet.slots())
-        configure(minds, teams, fleet, route, thinnest_m=0.1, shield=True, sharing=True)
+        configure(minds, teams, fleet, route, {}, thinnest_m=0.1, shield=True, sharing=True)
         self.mind, self.team, self.thinnest = minds[0], teams[0], math.radians(thinnest_deg)
         restart(self.mind, self.team)
         self.team["fused"] = True

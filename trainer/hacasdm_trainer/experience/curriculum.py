@@ -15,7 +15,7 @@ from hacasdm_sitl.world.courses import Course, make_course
 FIRST_SEED = 2**62
 """Training's courses have seeds from here up, which `eval` and `sitl` never reach."""
 
-_COURSES = {"forest": 0.46, "dense": 0.2, "smoke": 0.1, "rough": 0.1, "tour": 0.14}
+_COURSES = {"forest": 0.47, "dense": 0.2, "smoke": 0.07, "rough": 0.15, "tour": 0.11}
 _NAMES, _SHARES = list(_COURSES), np.cumsum(list(_COURSES.values()))
 _VARIED_SHARE = 0.4
 _UNSHIELDED_SHARE = 0.25  # so that the policy does not lean on the shield

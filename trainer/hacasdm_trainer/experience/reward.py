@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.decision.tick import SHIELDED_MPS
 
-CONTACT = 60.0
-SLOT_PER_M = 1.6
+CONTACT = 150.0
+SLOT_PER_M = 3.5
 ROUTE_PER_M = 0.04
-SHIELDED = 0.4
-CORRECTION_PER_MPS = 0.3
-GRAZE = 3.0
+SHIELDED = 1.5
+CORRECTION_PER_MPS = 1.5
+GRAZE = 10.0
 GRAZE_M = 0.17
 EFFORT = 0.004
 TEAM_SHARE = 0.3

@@ -21,16 +21,17 @@ from hacasdm_trainer.networks.critic import VALUE_SCALE
 from hacasdm_trainer.networks.model import Model, one_hot
 from hacasdm_trainer.settings import Settings
 
-LEARNING_RATE = 1e-3
-DISCOUNT = 0.97
-TRACE = 0.88
+LEARNING_RATE = 4e-4
+"""At `SAMPLES_A_STEP`. It grows with the square root of a larger step's samples."""
+DISCOUNT = 0.96
+TRACE = 0.85
 EPOCHS = 1
 SAMPLES_A_STEP = 1000
 SCD_WEIGHT = 0.003
 """Eq. 2's alpha."""
 TCD_WEIGHT = 0.02
 """And its beta."""
-DIVERSITY_WEIGHT = 0.03
+DIVERSITY_WEIGHT = 0.05
 ENTROPY_WEIGHT = 0.003
 LABEL_WEIGHT = 0.3
 SKILL_ENTROPY_WEIGHT = 0.05
@@ -76,7 +77,7 @@ class Learner:
 
         Unless `steer`, only the critic and the discriminator learn. Returns the mean of each loss.
         """
-        self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * rate
+        self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * rate * max(self._roster.drones / SAMPLES_A_STEP, 1) ** 0.5
         prepared = [self._prepare(rollout) for rollout in rollouts]
         model = self._model
         for _ in range(EPOCHS):

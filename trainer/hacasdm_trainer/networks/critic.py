@@ -12,7 +12,7 @@ HIDDEN_SIZE = 7
 """What the critic is told that no drone knows: `Arena.hidden` lists it."""
 FUTURE_SIZE = 7
 """What g must predict: the coming velocity of the team and of the drone, its slot error, and its return."""
-VALUE_SCALE = 10.0
+VALUE_SCALE = 20.0
 
 _SHARED = 16
 

@@ -11,7 +11,7 @@ from hacasdm_trainer.losses.cognition import Gaussian, floored
 WIDTH = 128
 TARGET_INPUTS = slice(WIDTH, WIDTH + TARGET_SIZE)
 """Where g enters the action layers. Those weights stay zero until the critic has given g a meaning."""
-_EXPLORATION = (0.2, 0.2, 0.3, 0.4)
+_EXPLORATION = (0.25, 0.25, 0.3, 0.4)
 
 
 def mlp(*sizes: int) -> nn.Sequential:
