@@ -69,7 +69,9 @@ def train(
     local, logged = LocalSource(settings, roster, threads), [rollout.to(model.device) for rollout in logged]
     steps_each = ROLLOUT_TICKS * roster.drones / len(settings.fleet.drones)
     total = max(round(settings.steps / steps_each), len(ROUNDS) + 1)
-    each_round = min(max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), max(round(MOST_IMITATION_STEPS / steps_each), 2))
+    each_round = min(
+        max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), max(round(MOST_IMITATION_STEPS / steps_each), 2)
+    )
     imitated = len(ROUNDS) * each_round if settings.uses("imitation") else 1
 
     run.mkdir(parents=True, exist_ok=True)

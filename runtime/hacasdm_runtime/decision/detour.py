@@ -72,7 +72,9 @@ def _draw(around: Record, passable: Array) -> None:
         passable[row] = ~_NONE
     for row in range(around.discs):
         x, y, radius = float(around.disc[row, 0]), float(around.disc[row, 1]), around.disc[row, 2] + _ROOM_M
-        if row < around.still or norm(around.disc[row, 3], around.disc[row, 4]) < 0.4:  # a peer on the move will have gone
+        if (
+            row < around.still or norm(around.disc[row, 3], around.disc[row, 4]) < 0.4
+        ):  # a peer on the move will have gone
             _block(passable, x, y, radius)
     for row in range(around.edges):
         x, y, run_x, run_y = around.edge[row, 0], around.edge[row, 1], around.edge[row, 2], around.edge[row, 3]

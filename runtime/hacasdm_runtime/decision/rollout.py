@@ -95,7 +95,12 @@ def leads_clear(mind: Record, work: Record, x: float, y: float, ticks: int) -> b
     middle, radius = (work.position[0, ticks // 2], work.position[1, ticks // 2]), _ZERO
     for tick in (0, ticks - 1):
         radius = max(radius, f32(norm(work.position[0, tick] - middle[0], work.position[1, tick] - middle[1])))
-    _sweep(mind.around, work, middle, radius + f32(0.2 * mind.limits.speed + ticks * TICK_S * norm(mind.drift[0], mind.drift[1])))
+    _sweep(
+        mind.around,
+        work,
+        middle,
+        radius + f32(0.2 * mind.limits.speed + ticks * TICK_S * norm(mind.drift[0], mind.drift[1])),
+    )
     touched = False
     for c in range(CANDIDATES):
         touched |= (c < ticks) & (work.deepest[c] > _ZERO)

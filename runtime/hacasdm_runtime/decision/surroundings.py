@@ -51,7 +51,9 @@ def _add_disc(
         # A drone already inside the margin may stay as near as it is, but only so far inside.
         keep_out = clip(norm(x, y), touch + max(margin / 3, margin - 0.12), touch + margin)
         around.disc[row, 0], around.disc[row, 1], around.disc[row, 2] = x, y, keep_out
-        around.disc[row, 3], around.disc[row, 4] = to_route(mind, velocity[0] - mind.drift[0], velocity[1] - mind.drift[1])
+        around.disc[row, 3], around.disc[row, 4] = to_route(
+            mind, velocity[0] - mind.drift[0], velocity[1] - mind.drift[1]
+        )
         around.disc[row, 5] = growth
 
 

@@ -74,6 +74,8 @@ def test_bad_input_changes_nothing(tmp_path, capsys, flags, message):
 
 
 def test_every_method_gets_the_same_terms_and_other_episodes_for_each_seed():
-    terms = {(one.steps, one.drones_at_once, one.uses("sharing")) for one in (Entry(n, 0).settings(QUICK) for n in LEARNED)}
+    terms = {
+        (one.steps, one.drones_at_once, one.uses("sharing")) for one in (Entry(n, 0).settings(QUICK) for n in LEARNED)
+    }
     assert terms == {(QUICK.steps, QUICK.drones_at_once, True)}
     assert not set(QUICK.seeds(0)) & set(QUICK.seeds(1))

@@ -19,7 +19,9 @@ BOX = (np.array([(-10.0, -15.0), (50.0, -15.0), (50.0, 15.0), (-10.0, 15.0)]),)
 
 
 def northward(trees, fleet=FLEET, seconds=40):
-    return Course("test", np.array(trees, float).reshape(-1, 3), Route([(0, 0, -3), (30, 0, -3)], fleet.slots()), BOX, seconds)
+    return Course(
+        "test", np.array(trees, float).reshape(-1, 3), Route([(0, 0, -3), (30, 0, -3)], fleet.slots()), BOX, seconds
+    )
 
 
 def fly(course, pilot, fleet=FLEET, **options):

@@ -22,7 +22,8 @@ def along_and_across(course, points):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "thickest"), [("forest", 150, 0.5), ("dense", 300, 0.5), ("smoke", 150, 0.25), ("rough", 150, 0.5)]
+    ("name", "count", "thickest"),
+    [("forest", 150, 0.5), ("dense", 300, 0.5), ("smoke", 150, 0.25), ("rough", 150, 0.5)],
 )
 def test_corridors_are_the_benchmarks(name, count, thickest):
     courses = [make_course(name, seed, FLEET) for seed in range(20)]

@@ -88,6 +88,8 @@ def test_each_class_learns_the_action_that_pays_it(method):
             choice, _ = model.decide(rollout.observation[:-1], one_hot(rollout.skill), roster)
         action = choice.sample()
         reward = -20 * (action[..., 1] - best).square()
-        learner.update([rollout._replace(action=action, log_probability=choice.log_probability(action), reward=reward)], 2)
+        learner.update(
+            [rollout._replace(action=action, log_probability=choice.log_probability(action), reward=reward)], 2
+        )
     learned = model.decide(rollout.observation[:1], one_hot(skill), roster)[0].mean[..., 1]
     assert (learned - best).abs().max() < 0.2

@@ -77,7 +77,9 @@ class Learner:
 
         Unless `steer`, only the critic and the discriminator learn. Returns the mean of each loss.
         """
-        self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * rate * max(self._roster.drones / SAMPLES_A_STEP, 1) ** 0.5
+        self.optimiser.param_groups[0]["lr"] = (
+            LEARNING_RATE * rate * max(self._roster.drones / SAMPLES_A_STEP, 1) ** 0.5
+        )
         prepared = [self._prepare(rollout) for rollout in rollouts]
         model = self._model
         for _ in range(EPOCHS):
