@@ -2,7 +2,7 @@
 
 import hmac
 import http.client
-import socket
+import selectors
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,6 +79,7 @@ class EdgeClient:
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]
     ) -> Iterator[http.client.HTTPResponse]:
         try:
+            self._connection.drop_if_ended()
             self._connection.request(method, path, body, self._headers | headers)
             with self._connection.getresponse() as response:
                 if response.status >= http.client.MULTIPLE_CHOICES:
@@ -99,10 +100,19 @@ class _Connection(http.client.HTTPConnection):
         super().__init__(host, port, timeout_s)
         self._certificate = certificate
 
+    def drop_if_ended(self) -> None:
+        """The edge hangs up on an idle connection. Between requests, nothing else makes one readable."""
+        if self.sock:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self.sock, selectors.EVENT_READ)
+                ended = selector.select(0)
+            if ended:
+                self.close()
+
     def connect(self) -> None:
         super().connect()
         if self.host != PLAIN_HOST:
             pinned = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             pinned.minimum_version = ssl.TLSVersion.TLSv1_3
             pinned.load_verify_locations(cadata=self._certificate.decode())
-            self.sock: socket.socket = pinned.wrap_socket(self.sock, server_hostname=EDGE_NAME)
+            self.sock = pinned.wrap_socket(self.sock, server_hostname=EDGE_NAME)

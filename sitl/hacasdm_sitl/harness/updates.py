@@ -104,8 +104,8 @@ class _Drone:
         if updater.ready and updater.switch():
             shelf.start(lambda bundle: Agent(shelf.site, self.id, bundle, 0.0))
             shelf.confirm()
-        if updater.barred:
-            raise InputError(f"drone {self.id} {updater.barred}")
+        if trouble := updater.barred or updater.trouble:
+            raise InputError(f"drone {self.id} was not updated: {trouble}")
         return shelf.bundle
 
     def last_logged_digest(self, edge_logs: Path) -> str | None:

@@ -87,6 +87,15 @@ def test_connections_without_a_key_are_closed_and_a_drones_is_kept(field, monkey
     assert drone.assignment() is None
 
 
+def test_a_drone_calls_again_after_the_edge_has_hung_up(tmp_path):
+    field = Field(tmp_path)
+    drone = field.boot()
+    for version in (2, 3):
+        field.publish(model(version))
+        with field.serve():
+            assert (catch_up(drone), drone.trouble) == (version, "")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs 127.0.0.2")
 def test_at_any_other_address_it_speaks_tls_with_the_sites_certificate(tmp_path):
     field = Field(tmp_path, host="127.0.0.2")

@@ -55,12 +55,13 @@ def test_a_failure_of_tune_is_passed_on(tmp_path):
 
 @pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
 def test_the_true_acceleration_and_delay_hold_a_drone_back(autopilot):
-    def metres_after_2_s(**truth):
+    def metres_flown(**truth):
         fleet = paper_fleet(1)
         episode = Episode(make_course("empty", 0, fleet), fleet)
         position = fly_episode(episode, Settings(autopilot=autopilot, **truth), constant_bundle()).flight.position
-        return np.linalg.norm(position[20, 0, :2] - position[0, 0, :2])
+        return np.linalg.norm(position[:21, 0, :2] - position[0, 0, :2], axis=1)
 
-    usual = metres_after_2_s()
-    assert metres_after_2_s(true_accel_mps2=1.0) == pytest.approx(0.5 * 1.0 * 1.9**2, abs=0.3)
-    assert metres_after_2_s(true_delay_s=0.4) == pytest.approx(usual - 0.3 * 3.333, abs=0.3)
+    usual, weak, late = metres_flown(), metres_flown(true_accel_mps2=1.0), metres_flown(true_delay_s=0.4)
+    assert weak[20] == pytest.approx(0.5 * 1.0 * 1.9**2, abs=0.3)
+    assert late[3:11] == pytest.approx(usual[:8], abs=0.03)  # before the agent can tell
+    assert usual[7] > 0.15
