@@ -2,7 +2,9 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ ENOUGH_S = 600.0
 MOST_LOGS = 100_000
 
 _HEAD_BYTES = 2**20
+_LONGEST_S = 30 * 86400.0
 
 
 class Heard(NamedTuple):
@@ -122,8 +125,24 @@ def _open(path: Path) -> tuple[int, Header]:
         raise InputError("not a log that `hacasdm fly` or `hacasdm sitl` wrote")
     if header.options.shadow:
         raise InputError("flown with --shadow, so the vehicle did not follow the setpoints")
-    header.fleet.index_of(header.drone_id)
+    try:
+        header.site(b"")
+        header.fleet.index_of(header.drone_id)
+        for index in range(len(header.fleet.drones)):
+            header.fleet.vehicle(index)
+    except (ValueError, KeyError) as error:
+        raise InputError(f"its header describes no flight that could be flown: {error}") from None
     return next(iter(head)).time_us, header
+
+
+def _timed(records: TlogReader) -> Iterator[tuple[float, int, bytes]]:
+    """Seconds from the start, channel and frame. No checksum covers a time, so one that is out of order is dropped."""
+    start_us = None
+    for (before, record), (_, after) in pairwise(pairwise(records)):
+        if before.time_us <= record.time_us <= after.time_us:
+            start_us = record.time_us if start_us is None else start_us
+            if 0 <= (now_s := (record.time_us - start_us) / 1e6) < _LONGEST_S:
+                yield now_s, record.channel, record.frame
 
 
 class _Reader:
@@ -142,10 +161,7 @@ class _Reader:
 
     def read(self) -> FlightLog:
         received, sent = Decoder(self._telemetry.kinds), Decoder([SetPositionTargetLocalNed, Tunnel])
-        records = TlogReader(self._log.path.read_bytes())
-        start_us = next(iter(records)).time_us
-        for time_us, channel, frame in records:
-            now_s = (time_us - start_us) / 1e6
+        for now_s, channel, frame in _timed(TlogReader(self._log.path.read_bytes())):
             try:
                 if channel == Channel.RADIO:
                     self._hear_peers(frame, now_s)

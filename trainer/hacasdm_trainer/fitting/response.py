@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ LAGS_S = (0.1, 0.14, LAG_S, 0.23, 0.3, 0.4)
 _CAP_SHARES = 0.96 ** np.arange(2, 48)  # of the hardest acceleration asked for
 _CAP_EVIDENCE = 0.9  # a cap must cut the cost to this share, or there is none
 _MISS_MPS = 0.1  # a miss well past this, as after a contact, counts for little more
-_SWEEPS = 3
+_MOST_SWEEPS = 12
 
 
 class Response(NamedTuple):
@@ -55,21 +56,40 @@ class Trace:
 
 
 def fit_response(traces: Sequence[Trace]) -> Response:
-    """One delay and one lag for the fleet, and a cap on acceleration for each class, each in turn until all settle."""
-    by_class = {trace.class_name: [one for one in traces if one.class_name == trace.class_name] for trace in traces}
-    best = Response(round(TICK_S / STEP_S), LAG_S, dict.fromkeys(by_class, 0.0))
-    for _ in range(_SWEEPS):
-        best = best._replace(caps={name: _fit_cap(own, best) for name, own in by_class.items()})
-        best = best._replace(delay_steps=fit_delay(traces, best))
-        delays = range(max(best.delay_steps - 2, 0), best.delay_steps + 3)  # delay and lag can stand in for each other
-        pairs = [best._replace(delay_steps=delay, lag_s=lag_s) for delay in delays for lag_s in LAGS_S]
-        best = min(pairs, key=lambda response: _cost(traces, response))
-    return best
+    """One delay and one lag for the fleet, and a cap on acceleration for each class.
+
+    A long delay and a low cap can pass for each other, so one search starts by blaming each.
+    """
+    usual = Response(round(TICK_S / STEP_S), LAG_S, {trace.class_name: 0.0 for trace in traces})
+    starts = usual, _with_caps(traces, usual)
+    settled = [_settle(traces, start._replace(delay_steps=fit_delay(traces, start))) for start in starts]
+    return min(settled, key=partial(_cost, traces))
 
 
 def fit_delay(traces: Sequence[Trace], response: Response) -> int:
     """The delay that suits the traces best, with the rest of the response as it is."""
     return min(range(MOST_DELAY_STEPS + 1), key=lambda steps: _cost(traces, response._replace(delay_steps=steps)))
+
+
+def _settle(traces: Sequence[Trace], best: Response) -> Response:
+    """Move the delay with the caps, then with the lag, until neither helps."""
+    for _ in range(_MOST_SWEEPS):
+        last = best
+        best = min((_with_caps(traces, response) for response in _delayed(best, 1)), key=partial(_cost, traces))
+        pairs = [response._replace(lag_s=lag_s) for response in _delayed(best, 2) for lag_s in LAGS_S]
+        if (best := min(pairs, key=partial(_cost, traces))) == last:
+            break
+    return best
+
+
+def _with_caps(traces: Sequence[Trace], response: Response) -> Response:
+    by_class = {name: [trace for trace in traces if trace.class_name == name] for name in response.caps}
+    return response._replace(caps={name: _fit_cap(own, response) for name, own in by_class.items()})
+
+
+def _delayed(response: Response, most_steps: int) -> list[Response]:
+    delays = range(max(response.delay_steps - most_steps, 0), response.delay_steps + most_steps + 1)
+    return [response._replace(delay_steps=delay) for delay in delays]
 
 
 def _fit_cap(traces: Sequence[Trace], response: Response) -> float:
