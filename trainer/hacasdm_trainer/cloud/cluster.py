@@ -1,10 +1,11 @@
 """A `Source` of rollouts on Ray actors. Each update waits for one rollout from every worker that is still alive."""
 
+import sys
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import msgspec
@@ -33,7 +34,7 @@ def join_cluster(address: str, settings: Settings, workers: int | None = None) -
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise InputError(f"--workers must be 1 to {MOST_WORKERS}, not {workers}")
     head = Head(address)
-    with head.joined():
+    with redirect_stdout(sys.stderr), head.joined():  # Ray prints its own notices, as of a lost node
         yield Cluster(head, settings, workers or USUAL_WORKERS)
 
 
