@@ -14,6 +14,7 @@ def tune(
     /,
     *,
     out: Path,
+    model_version: int | None = None,
     site: Path | None = None,
     steps: int = 200_000,
     episodes: int = 200,
@@ -25,7 +26,8 @@ def tune(
 
     Args:
         bundle_and_logs: The bundle to start from (the shipped one unless given), then a folder of drones' logs.
-        out: The new bundle, one version higher. It is written only if it is better.
+        out: The new bundle. It is written only if it is better.
+        model_version: The new bundle's; one above the old unless given. After a rollback it must be higher.
         site: The site folder whose fleet is tuned for; the newest log's fleet unless given.
         steps: Swarm steps to train for. With 0, only the lag and limits that the bundle carries can change.
         episodes: How many fresh episodes judge the result, in the fitted simulator and on `forest`.
@@ -51,7 +53,7 @@ def tune(
     from hacasdm_export.tuning.tune import tune_bundle
 
     with progress_bar("Tuning", 1) as advance:
-        tuning = tune_bundle(old, logs, fleet, steps, episodes, seed, threads, advance)
+        tuning = tune_bundle(old, logs, fleet, steps, episodes, seed, threads, advance, model_version)
     new = tuning.bundle
     if new:
         save_bundle(new, out)

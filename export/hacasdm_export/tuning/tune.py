@@ -50,11 +50,15 @@ def tune_bundle(
     seed: int = 0,
     threads: int = 1,
     advance: Callable[..., None] = lambda *_: None,
+    model_version: int | None = None,
 ) -> Tuning:
     """Fit the simulator to `logs`, and look for a bundle that beats `old` there and is no worse on `forest`.
 
-    `advance(share, note)` follows the work. The new bundle is unsigned, and its version is one higher.
+    `advance(share, note)` follows the work. The new bundle is unsigned, and its version by default one higher.
     """
+    version = old.manifest.model_version + 1 if model_version is None else model_version
+    if version <= old.manifest.model_version:
+        raise InputError(f"--model-version must be above {old.manifest.model_version}, which {old.source} has")
     if old.training is None:
         raise InputError(f"{old.source}: it has no training part to carry on from. `hacasdm export` writes one")
     start = checkpoint.from_bytes(old.training, f"{old.source}: training.bin")
@@ -70,7 +74,7 @@ def tune_bundle(
         warnings.filterwarnings("ignore", ".* was trained for another")  # said once, above
         advance(0.1, "choosing a speed")
         field = _paced(old, start, field, fleet, pacing_seeds)
-        candidates = {"new handling": _with_handling(old, start, field)}
+        candidates = {"new handling": _with_handling(old, start, field, version)}
         advance(0.1, "training")
         if steps:
             flown = Fleet(start.progress.settings.fleet.classes | fleet.classes, fleet.drones)
@@ -86,7 +90,7 @@ def tune_bundle(
             advance(0, "exporting")
             trained = Checkpoint(_progress(old, start, field), start.model, {})
             name = "new weights" + " and handling" * (field.handling != old.manifest.handling)
-            candidates[name], _ = export_bundle(trained, old.manifest.model_version + 1)
+            candidates[name], _ = export_bundle(trained, version)
         advance(0.1 if steps else 0.7, "judging")
         tuning = _judge(old, candidates, field, fleet, fresh_seeds)
         advance(0.1)
@@ -97,7 +101,8 @@ def _paced(old: Bundle, start: Checkpoint, field: Field, fleet: Fleet, seeds: ra
     """The field with its handling's speeds lowered, for as long as that surely saves failures."""
 
     def trial(paced: Field) -> Trial:
-        return fly_trial(_with_handling(old, start, paced), [field_episode(paced, fleet, seed) for seed in seeds])
+        bundle = _with_handling(old, start, paced, old.manifest.model_version)
+        return fly_trial(bundle, [field_episode(paced, fleet, seed) for seed in seeds])
 
     if not field.handling:
         return field
@@ -135,12 +140,12 @@ def _judge(old: Bundle, candidates: dict[str, Bundle], field: Field, fleet: Flee
     return refusals[0]
 
 
-def _with_handling(old: Bundle, start: Checkpoint, field: Field) -> Bundle:
+def _with_handling(old: Bundle, start: Checkpoint, field: Field, version: int) -> Bundle:
     """The old networks under the field's handling. Call it before `start` is trained on."""
     progress, manifest = _progress(old, start, field), old.manifest
     networks = old.policies, old.allocator, manifest.classes, old.vectors
     training = checkpoint.to_bytes(progress, start.model)
-    return make_bundle(*networks, progress.command, manifest.model_version + 1, training, field.handling)
+    return make_bundle(*networks, progress.command, version, training, field.handling)
 
 
 def _progress(old: Bundle, start: Checkpoint, field: Field) -> Progress:

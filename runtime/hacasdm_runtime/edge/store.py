@@ -169,7 +169,7 @@ def _check_rises(bundle: Bundle, version: int, digest: str, where: str) -> None:
     if bundle.manifest.model_version <= version and bundle.digest != digest:
         raise InputError(
             f"{bundle.source}: it is model {bundle.manifest.model_version}, and model {version} {where}. "
-            f"Export it with --model-version {version + 1}, or go back with `hacasdm edge rollback`"
+            f"Export or tune it with --model-version {version + 1}, or go back with `hacasdm edge rollback`"
         )
 
 

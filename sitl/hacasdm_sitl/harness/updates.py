@@ -40,11 +40,13 @@ def run_updates(
     out: Path | None = None,
     jobs: int = 1,
     advance: Callable[..., object] = lambda *_: None,
+    tune_flags: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Fly the episodes before and after an update, and return what `hacasdm sitl --updates --json` prints.
 
     `out` gets the second flights as `run` writes them, with the first in `before/` and the new bundle as `tuned.zip`.
     `advance(amount, note)` counts episodes. If tuning finds nothing better, the second flights keep the old bundle.
+    `tune_flags` are passed on to `hacasdm tune`.
     """
     started_s, installed = time.monotonic(), load_bundle(settings.bundle)
     with ExitStack() as stack:
@@ -64,7 +66,8 @@ def run_updates(
         for drone in drones:
             drone.upload(out / "before", len(episodes))
         advance(0, "tuning")
-        tuning = _tune(settings.bundle or DEFAULT_BUNDLE, store.logs, work / "site", work / "tuned.zip")
+        tuning = _tune(settings.bundle or DEFAULT_BUNDLE, store.logs, work / "site", work / "tuned.zip", *tune_flags)
+        tuning.pop("bundle", None)  # a temporary file
         change = f"none: tuning found nothing better than {_name(installed)}"
         if (work / "tuned.zip").exists():
             store.publish(load_bundle(work / "tuned.zip"), private_keys.release, installed=installed)
@@ -118,9 +121,9 @@ class _Drone:
         self._updater.close()
 
 
-def _tune(bundle: Path, logs: Path, site_dir: Path, out: Path) -> dict[str, Any]:
+def _tune(bundle: Path, logs: Path, site_dir: Path, out: Path, *flags: str) -> dict[str, Any]:
     """Run `hacasdm tune`, which writes `out` only if that is better, and return what it reports."""
-    arguments = ["tune", bundle.resolve(), logs, "--out", out, "--site", site_dir, "--json"]
+    arguments = ["tune", bundle.resolve(), logs, "--out", out, "--site", site_dir, "--json", *flags]
     done = subprocess.run([sys.executable, "-m", "hacasdm_runtime", *map(str, arguments)], capture_output=True)
     if done.returncode not in (0, 1) or not done.stdout:
         last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("hacasdm: ")

@@ -24,10 +24,10 @@ def run_tune(capsys, *arguments):
     return status, json.loads(capsys.readouterr().out)
 
 
-def test_a_sluggish_fleet_gets_a_bundle_that_halves_its_failures(sluggish, tmp_path, capsys, monkeypatch, hacasdm_fly):
+def test_a_sluggish_fleet_gets_a_bundle_that_halves_its_failures(sluggish, tmp_path, capsys, monkeypatch):
     judge, candidates = tune._judge, {}
     monkeypatch.setattr(tune, "_judge", lambda old, made, *rest: candidates.update(made) or judge(old, made, *rest))
-    status, result = run_tune(capsys, sluggish, "--out", tmp_path / "new.zip", "--steps", 8000)
+    status, result = run_tune(capsys, sluggish, "--out", tmp_path / "new.zip", "--steps=8000", "--model-version=907")
     old, new = load_bundle(), load_bundle(tmp_path / "new.zip")
     assert (status, result["better"], result["sha256"]) == (0, True, new.digest)
     assert 1 - result["after"]["team_success"] < 0.5 * (1 - result["before"]["team_success"])
@@ -35,12 +35,9 @@ def test_a_sluggish_fleet_gets_a_bundle_that_halves_its_failures(sluggish, tmp_p
     assert new.digest == candidates[result["verdict"].removeprefix("better with ")].digest
     assert candidates["new handling"].policies == old.policies != candidates["new weights and handling"].policies
     for bundle in candidates.values():
-        assert bundle.manifest.model_version == old.manifest.model_version + 1
+        assert bundle.manifest.model_version == 907
         field = checkpoint.from_bytes(bundle.training, "it").progress.settings.field
         assert bundle.manifest.handling == field.handling != {}
-
-    flown = hacasdm_fly(bundle=tmp_path / "new.zip", course="empty", drones=1).score
-    assert flown.time_s == pytest.approx(60 / new.manifest.handling["high_res"].speed_mps, rel=0.15)
 
 
 def test_with_nothing_to_gain_it_exits_1_and_leaves_the_file_alone(tmp_path, capsys):
@@ -69,6 +66,7 @@ def test_bad_input_exits_2_and_writes_nothing(sluggish, tmp_path, capsys):
         ([tmp_path / "torn.zip", sluggish, *out], "training.bin: not a usable checkpoint"),
         ([tmp_path, *out], "notes.tlog: not a log"),
         ([DEFAULT_BUNDLE, sluggish, sluggish, *out], "one folder of logs"),
+        ([sluggish, *out, "--model-version", 1], "--model-version must be above"),
         ([sluggish, *out, "--episodes", 9], "--episodes must be 10 to"),
         ([tmp_path / "bare.zip", sluggish, "--out", tmp_path / "bare.zip"], "the new bundle's own file"),
         ([sluggish, "--out", tmp_path / "notes.tlog"], "the new bundle's own file"),

@@ -61,7 +61,7 @@ def test_what_drones_would_refuse_is_not_published(field, capsys):
     save_bundle(broken, field.folder / "allocator.zip")
     (field.folder / "cut.zip").write_bytes(bundle_to_bytes(model(4))[:-50])
     assert edge("publish", "1.zip", "--installed", "2.zip") == 2
-    assert "model 2 is installed on the drones. Export it with --model-version 3" in capsys.readouterr().err
+    assert "model 2 is installed on the drones. Export or tune it with --model-version 3" in capsys.readouterr().err
     before = field.publish(model(3))
     for arguments, cause in [
         (["2.zip"], "model 3 was published before"),

@@ -19,7 +19,8 @@ def field_episode(field: Field, fleet: Fleet, seed: int) -> Episode:
     """An episode flown with the field's handling."""
     course = make_course("forest", seed, fleet, round(field.trees_per_m2 * _FOREST_M2))
     trees = course.trees.copy()
-    trees[:, 2] = np.random.default_rng([seed, 2]).uniform(*sorted(field.tree_radius_m), len(trees))
+    thin_m, stout_m = sorted(field.tree_radius_m)
+    trees[:, 2] = np.random.default_rng([seed, 2]).uniform(thin_m, stout_m, len(trees))
     conditions = Conditions(
         command_delay_s=field.command_delay_s,
         peer_delay_s=field.peer_delay_s,

@@ -33,9 +33,9 @@ _LONGEST_S = 30 * 86400.0
 
 
 class Heard(NamedTuple):
-    """A peer's state. Times are on the clock of the log."""
+    """A state from the drone at index `peer`. Times are on the clock of the log."""
 
-    index: int
+    peer: int
     sent_s: float
     received_s: float
     state: State

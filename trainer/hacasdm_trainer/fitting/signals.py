@@ -22,9 +22,9 @@ def fit_radio(logs: Sequence[FlightLog]) -> tuple[float, float] | None:
         last_s: dict[int, float] = {}
         for heard in (heard for tick in log.ticks for heard in tick.heard):
             delays_s.append(heard.received_s - heard.sent_s)
-            if (gap_s := heard.sent_s - last_s.get(heard.index, -np.inf)) < SILENCE_S:
+            if (gap_s := heard.sent_s - last_s.get(heard.peer, -np.inf)) < SILENCE_S:
                 ticks_apart.append(max(round(gap_s / TICK_S), 1))
-            last_s[heard.index] = heard.sent_s
+            last_s[heard.peer] = heard.sent_s
     if len(ticks_apart) < _FEWEST_SAMPLES:
         return None
     return float(np.median(delays_s)), 1 - len(ticks_apart) / sum(ticks_apart)
