@@ -1,6 +1,6 @@
 """Training's throughput in one process and on one and two Ray workers, and how many workers are worth having.
 
-    PYTHONPATH=tests python tests/benchmarks/ray_scaling.py [--rollouts 12] [--drones-at-once 1000]
+    PYTHONPATH=tests python tests/benchmarks/ray_scaling.py [--rollouts 10] [--drones-at-once 1000]
 
 Linux only. Each worker is a node of its own, in a network namespace with only loopback. Imitation and start-up are not
 timed. The learner has one thread, and waits while the workers fly, so two workers need two free cores.
@@ -59,7 +59,7 @@ def measure(rollouts, drones_at_once):
     return results
 
 
-def main(rollouts: int = 12, drones_at_once: int = 1000):
+def main(rollouts: int = 10, drones_at_once: int = 1000):
     print(json.dumps(call_isolated(measure, rollouts, drones_at_once), indent=2))
 
 
