@@ -5,15 +5,16 @@ Every computed tensor is [batch, size]. `run_program` checks no bounds, so every
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
-from onnx import helper, numpy_helper
 
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model import program as op
+from hacasdm_runtime.model.onnx_file import FLOAT, read_attribute, read_model, read_tensor
+
+if TYPE_CHECKING:
+    from onnx import GraphProto, NodeProto
 
 OLDEST_OPSET = 13  # before it, Clip, Slice and Split took attributes instead of inputs
 MAX_FLOATS = 1 << 24
@@ -50,10 +51,7 @@ class Compiled(NamedTuple):
 
 def compile_graph(graph: bytes) -> Compiled:
     """Translate a serialised ONNX model, or raise `InputError` naming the node that cannot be translated."""
-    try:
-        model = onnx.load_model_from_string(graph)
-    except DecodeError:
-        raise InputError("the graph is not an ONNX model") from None
+    model = read_model(graph)
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     if opset < OLDEST_OPSET:
         raise InputError(f"the graph has ONNX opset {opset}; the numba engine needs {OLDEST_OPSET} or later")
@@ -63,11 +61,6 @@ def compile_graph(graph: bytes) -> Compiled:
 def _require(condition: object, cause: str) -> None:
     if not condition:
         raise ValueError(cause)
-
-
-def _array(tensor: onnx.TensorProto) -> np.ndarray:
-    _require(tensor.data_location != onnx.TensorProto.EXTERNAL, "its weights are in another file")
-    return numpy_helper.to_array(tensor)
 
 
 def _computed(operand: Operand) -> Span:
@@ -89,7 +82,7 @@ def _size(operand: Operand) -> int:
 
 
 class _Compiler:
-    def __init__(self, graph: onnx.GraphProto) -> None:
+    def __init__(self, graph: "GraphProto") -> None:
         self.graph = graph
         self.rows: list[list[int]] = []
         self.weights: list[np.ndarray] = []
@@ -125,7 +118,7 @@ class _Compiler:
         try:
             for tensor in self.graph.initializer:
                 place = f"the tensor {tensor.name!r}"
-                self.tensors[tensor.name] = _array(tensor)
+                self.tensors[tensor.name] = read_tensor(tensor)
             inputs = {}
             for entry in self.graph.input:
                 place = f"the input {entry.name!r}"
@@ -133,7 +126,7 @@ class _Compiler:
                     self.tensors[entry.name] = inputs[entry.name] = self.input(entry.type.tensor_type)
             for node in self.graph.node:
                 place = f"the {node.op_type} node {node.name!r}"
-                settings = {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
+                settings = {entry.name: read_attribute(entry) for entry in node.attribute}
                 operands = [self.tensors[name] if name else None for name in node.input]
                 results = translators[node.op_type](node, *operands, **settings)
                 self.tensors.update(zip(node.output, results, strict=True))
@@ -180,32 +173,32 @@ class _Compiler:
         return self.emit(operation, size, self.broadcast(left, size).offset, self.broadcast(right, size).offset)
 
     def input(self, kind: Any) -> Span:
-        _require(kind.elem_type == onnx.TensorProto.FLOAT and len(kind.shape.dim) == 2, "it is not float32 [batch, n]")
+        _require(kind.elem_type == FLOAT and len(kind.shape.dim) == 2, "it is not float32 [batch, n]")
         return self.reserve(kind.shape.dim[1].dim_value)
 
-    def constant(self, _: onnx.NodeProto, **settings: Any) -> list[Operand]:
+    def constant(self, _: "NodeProto", **settings: Any) -> list[Operand]:
         (value,) = settings.values()
-        return [_array(value) if isinstance(value, onnx.TensorProto) else np.array(value)]
+        return [np.array(value)]
 
-    def elementwise(self, node: onnx.NodeProto, left: Operand, right: Operand) -> list[Operand]:
+    def elementwise(self, node: "NodeProto", left: Operand, right: Operand) -> list[Operand]:
         return [self.combine(_ELEMENTWISE[node.op_type], left, right)]
 
     def clip(
-        self, _: onnx.NodeProto, value: Operand, low: Operand | None = None, high: Operand | None = None
+        self, _: "NodeProto", value: Operand, low: Operand | None = None, high: Operand | None = None
     ) -> list[Operand]:
         for operation, bound in ((op.MAXIMUM, low), (op.MINIMUM, high)):
             if bound is not None:
                 value = self.combine(operation, value, bound)
         return [value]
 
-    def relu(self, node: onnx.NodeProto, value: Operand) -> list[Operand]:
+    def relu(self, node: "NodeProto", value: Operand) -> list[Operand]:
         if node.input[0] != self.fusable:
             return [self.combine(op.MAXIMUM, value, np.zeros(1))]
         self.rows[-1][0] = op.DENSE_RELU
         return [value]
 
     def dense(
-        self, node: onnx.NodeProto, value: Operand, weights: Operand, bias: Operand | None = None, **settings: Any
+        self, node: "NodeProto", value: Operand, weights: Operand, bias: Operand | None = None, **settings: Any
     ) -> list[Operand]:
         source, matrix = _computed(value), _constant(weights)
         matrix = (matrix.T if settings.get("transB") else matrix) * settings.get("alpha", 1.0)
@@ -219,7 +212,7 @@ class _Compiler:
             self.fusable = node.output[0]
         return [out]
 
-    def concat(self, _: onnx.NodeProto, *parts: Operand, axis: int) -> list[Operand]:
+    def concat(self, _: "NodeProto", *parts: Operand, axis: int) -> list[Operand]:
         _require(axis in (1, -1), "it joins along the batch")
         sources = [self.broadcast(part, part.size) for part in parts]
         # Each copy writes whole lanes: what it spills is overwritten by the next, or falls in the spare floats.
@@ -230,7 +223,7 @@ class _Compiler:
             offset += source.size
         return [out]
 
-    def slice(self, _: onnx.NodeProto, value: Operand, *settings: Operand | None) -> list[Operand]:
+    def slice(self, _: "NodeProto", value: Operand, *settings: Operand | None) -> list[Operand]:
         source = _computed(value)
         starts, ends, axes, steps = [*(None if s is None else _constant(s).tolist() for s in settings), None, None][:4]
         _require(axes in ([1], [-1]) and steps in (None, [1]), "it takes more than a plain range of columns")
@@ -239,7 +232,7 @@ class _Compiler:
         return [Span(source.offset + columns.start, len(columns))]
 
     def split(
-        self, node: onnx.NodeProto, value: Operand, sizes: Operand | None = None, axis: int = 0, num_outputs: int = 0
+        self, node: "NodeProto", value: Operand, sizes: Operand | None = None, axis: int = 0, num_outputs: int = 0
     ) -> list[Operand]:
         source = _computed(value)
         _require(axis in (1, -1), "it splits the batch")

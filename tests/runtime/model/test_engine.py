@@ -122,6 +122,8 @@ def test_the_kernel_runs_on_other_memory_and_stays_inside_it():
         (("Slice", ["x", "s", "e"], ["y"]), {"s": [0], "e": [1]}, "range of columns"),
         (("Split", ["x", "s"], ["y", "z"], {"axis": 1}), {"s": [3, 3]}, "do not make 4"),
         (("Tanh", ["absent"], ["y"]), {}, "absent"),
+        (("Add", ["x", "w"], ["y"]), {"w": [True]}, "tensor 'w': it holds numbers of type BOOL"),
+        (("Constant", [], ["y"], {"value_string": "one"}), {}, "'value_string' holds no numbers"),
     ],
 )
 def test_what_it_cannot_run_is_refused_by_name(node, constants, cause):
@@ -141,3 +143,14 @@ def test_weights_in_another_file_are_not_read():
 def test_other_bytes_are_refused(backend, content):
     with pytest.raises(InputError, match="graph"):
         backend(content)
+
+
+def test_constants_are_read_from_typed_fields_and_from_attributes():
+    listed = onnx.helper.make_tensor("", onnx.TensorProto.FLOAT, [2, 2], [1.0, 2.0, 3.0, 4.0])
+    nodes = [
+        ("Constant", [], ["w"], {"value": listed}),
+        ("Constant", [], ["b"], {"value_floats": [0.5, -0.5]}),
+        ("MatMul", ["x", "w"], ["sum"]),
+        ("Add", ["sum", "b"], ["y"]),
+    ]
+    assert run(Engine(graph(nodes, {"x": 2}, {"y": 2})), x=[1, 10])["y"].tolist() == [31.5, 41.5]
