@@ -1,6 +1,8 @@
-"""Flying whole episodes in the batch simulator, and scoring them."""
+"""Flying whole episodes in the batch simulator."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
@@ -9,21 +11,51 @@ from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.tick import SHIELDED_MPS
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
+from hacasdm_sitl.parallel import map_ahead
 from hacasdm_sitl.scoring.flight import Flight
 
 GRAVITY_MPS2 = 9.81
 DRONES_AT_ONCE = 320
+TREES_AT_ONCE = 2_000_000
 
 
 def fly_episodes(
     episodes: Iterable[Episode], pilot: Pilot, watch: Callable[[Simulator], None] | None = None
 ) -> Iterator[Flight]:
     """Fly episodes of one fleet, many at a time, and yield the flights in order. `watch` sees every tick."""
+    for batch in _batches(episodes):
+        yield from _fly_together(batch, pilot, watch)
+
+
+def fly_on_threads(
+    episodes: Iterable[Episode], make_pilot: Callable[[], Pilot], threads: int
+) -> Generator[Flight, None, None]:
+    """The flights of `fly_episodes`, from the same batches on several threads. Close it to abandon the rest."""
+    own, abandoned = threading.local(), threading.Event()
+
+    def watch(_: Simulator) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+
+    def fly(batch: list[Episode]) -> list[Flight]:
+        if not hasattr(own, "pilot"):  # a pilot remembers its batch, so no two threads can share one
+            own.pilot = make_pilot()
+        return list(_fly_together(batch, own.pilot, watch))
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for flights in map_ahead(pool, fly, _batches(episodes), threads + 1):
+            yield from flights
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _batches(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
     waiting = iter(episodes)
     for first in waiting:
-        drones = len(first.fleet.drones)
-        at_once = max(min(DRONES_AT_ONCE // drones, 2_000_000 // (len(first.course.trees) + 1)), 1)
-        yield from _fly_together([first, *islice(waiting, at_once - 1)], pilot, watch)
+        at_once = min(DRONES_AT_ONCE // len(first.fleet.drones), TREES_AT_ONCE // (len(first.course.trees) + 1))
+        yield [first, *islice(waiting, max(at_once - 1, 0))]
 
 
 def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simulator], None] | None) -> Iterator[Flight]:

@@ -26,7 +26,7 @@ class FlightOptions:
     """A stem map to cross, in place of a course."""
     diameter_column: str | None = None
     """The stem map's column of trunk diameters, if its header does not say."""
-    diameter_unit: Literal["cm", "m"] | None = None
+    diameter_unit: Literal["mm", "cm", "m", "in", "ft"] | None = None
     """That column's unit, if the header does not say."""
     seed: int = 0
     """Episodes are laid out from this seed and their number."""

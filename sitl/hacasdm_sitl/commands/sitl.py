@@ -58,26 +58,24 @@ def sitl(
         min_success: The share of episodes that must pass for the exit status to be 0.
         jobs: Processes to spread episodes over; one for each core unless given.
     """
-    import os
     import signal
-    import sys
 
     from hacasdm_runtime.console import print_table, progress_bar
     from hacasdm_runtime.model.bundle import load_bundle
     from hacasdm_sitl.harness.faults import parse_fault
     from hacasdm_sitl.harness.settings import Settings
+    from hacasdm_sitl.parallel import count_jobs
     from hacasdm_sitl.scoring.printing import compare, print_summary
 
     if not 0 <= min_success <= 1:
         raise InputError(f"--min-success is a share from 0 to 1, not {min_success:g}")
-    if jobs is not None and jobs < 1:
-        raise InputError(f"--jobs must be 1 or more, not {jobs}")
     if gui and options.json:
         raise InputError("PyBullet's window prints to standard output, so --gui cannot go with --json")
     if updates and connect:
         raise InputError("--updates flies the same episodes twice, so it cannot go with --connect")
     if episodes is None:
         episodes = _UPDATE_EPISODES if updates else 1
+    jobs = min(count_jobs(jobs), episodes)
     links = () if connect is None else tuple(url.strip() for url in connect.split(","))
     fleet, planned = plan(options, episodes, site, len(links))
     faults = tuple(parse_fault(text, fleet) for texts in fault for text in texts.split(","))
@@ -89,16 +87,15 @@ def sitl(
 
     from hacasdm_sitl.harness.runs import run  # only now, since PyBullet prints a line as it loads
 
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no agent is left running
     try:
         with progress_bar("Flying", episodes * (1 + updates)) as advance:
             if updates:
                 from hacasdm_sitl.harness.updates import run_updates
 
-                summary = run_updates(list(planned), settings, out, min(jobs or cores, episodes), advance)
+                summary = run_updates(list(planned), settings, out, jobs, advance)
             else:
-                summary = run(planned, settings, out, min(jobs or cores, episodes), advance)
+                summary = run(planned, settings, out, jobs, advance)
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
     failed = [] if options.json else summary.pop("failed_episodes")

@@ -3,9 +3,9 @@
 import multiprocessing
 import signal
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from hacasdm_runtime.files import write_atomic
 from hacasdm_runtime.model.bundle import Bundle, load_bundle
 from hacasdm_sitl.harness.episode import Outcome, fly_episode
 from hacasdm_sitl.harness.settings import Episode, Settings
+from hacasdm_sitl.parallel import map_ahead
 from hacasdm_sitl.report.page import MAX_EPISODES, write_report
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.metrics import summarise
@@ -27,13 +28,8 @@ def fly_episodes(episodes: Iterable[Episode], settings: Settings, jobs: int = 1)
         yield from (fly_episode(episode, settings, bundle) for episode in episodes)
         return
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (settings.bundle,))
-    flying: deque[Future[Outcome]] = deque()
     try:
-        for episode in episodes:
-            flying.append(pool.submit(_fly_in_worker, episode, settings))
-            if len(flying) >= 3 * jobs:
-                yield flying.popleft().result()
-        yield from (future.result() for future in flying)
+        yield from map_ahead(pool, partial(_fly_in_worker, settings=settings), episodes, 3 * jobs)
     finally:
         pool.shutdown(cancel_futures=True)
 
