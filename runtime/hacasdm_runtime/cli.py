@@ -4,6 +4,8 @@ A command is a typed function, or a dict of them for a group. It may return its 
 """
 
 import ast
+import atexit
+import gc
 import importlib.util
 import os
 import re
@@ -13,6 +15,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from hacasdm_runtime.errors import InputError
 
@@ -25,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     warnings.formatwarning = lambda message, *_, **__: f"hacasdm: warning: {message}\n"
+    atexit.register(gc.freeze)  # or the exit spends a quarter of a short command's time collecting numba's objects
     try:
         status = _dispatch(name, rest)
         sys.stdout.flush()
@@ -41,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = f"{path}: {error.strerror}" if path else str(error)
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
-        extra = _extra_that_installs(package)
+        extra = _extra_that_installs(package, name)
         if extra is None:
             raise
         message = f'`{name}` needs {package}. In the hacasdm checkout, run: pip install ".[{extra}]"'
@@ -49,8 +53,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return BAD_INPUT
 
 
+def _commands() -> dict[str, metadata.EntryPoint]:
+    return {entry.name: entry for entry in metadata.entry_points(group="hacasdm.commands")}
+
+
 def _dispatch(name: str, arguments: list[str]) -> int:
-    commands = {entry.name: entry for entry in metadata.entry_points(group="hacasdm.commands")}
+    commands = _commands()
     if name in ("-h", "--help", "help"):
         print("usage: hacasdm COMMAND [OPTIONS]\n\n" + metadata.metadata("hacasdm")["Summary"] + "\n")
         for entry in sorted(commands.values(), key=lambda entry: entry.name):
@@ -65,9 +73,13 @@ def _dispatch(name: str, arguments: list[str]) -> int:
         hint = f"Did you mean `{likely[0]}`?" if likely else "`hacasdm --help` lists them."
         raise InputError(f"there is no command {name!r}. {hint}")
 
+    return run_command(commands[name].load(), name, arguments)
+
+
+def run_command(command: Any, name: str, arguments: Sequence[str]) -> int:
+    """Call a command's function, or one of a group's, with the values that `arguments` spell."""
     import tyro
 
-    command = commands[name].load()
     parse_and_call = tyro.extras.subcommand_cli_from_dict if isinstance(command, dict) else tyro.cli
     flat_flags = (tyro.conf.FlagCreatePairsOff, tyro.conf.OmitArgPrefixes)
     status = parse_and_call(command, prog=f"hacasdm {name}", args=arguments, config=flat_flags)
@@ -87,6 +99,12 @@ def _summary(entry: metadata.EntryPoint) -> str:
     return (ast.get_docstring(functions[0] if functions else module) or "").partition("\n")[0]
 
 
-def _extra_that_installs(package: str) -> str | None:
-    pattern = re.compile(rf"{re.escape(package)}\b.*extra == ['\"](?!all|dev)(\w+)", re.IGNORECASE)
-    return next((found[1] for line in metadata.requires("hacasdm") or [] if (found := pattern.match(line))), None)
+def _extra_that_installs(package: str, command: str) -> str | None:
+    """The command's own extra if that brings the package, or else the smallest that does."""
+    extras: dict[str, list[str]] = {}
+    for line in metadata.requires("hacasdm") or []:
+        if found := re.match(r"([\w.-]+).*extra == ['\"](?!dev)(\w+)", line):
+            extras.setdefault(found[2], []).append(found[1].lower())
+    own = _commands()[command].extras
+    fitting = (extra for extra, packages in extras.items() if package.lower() in packages)
+    return min(fitting, key=lambda extra: (extra not in own, len(extras[extra])), default=None)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,9 +21,9 @@ UPPER_LIBRARIES = {"torch", "pybullet", "ray", "scipy", "matplotlib", "jinja2", 
 def call(monkeypatch):
     """Run a function as the command `probe`."""
 
-    def run(command, *arguments):
+    def run(command, *arguments, extras=()):
         monkeypatch.setattr(
-            metadata, "entry_points", lambda group: [SimpleNamespace(name="probe", load=lambda: command)]
+            metadata, "entry_points", lambda group: [SimpleNamespace(name="probe", extras=extras, load=lambda: command)]
         )
         return cli.main(["probe", *arguments])
 
@@ -49,14 +50,14 @@ def test_help_describes_every_command_without_loading_a_heavy_library():
     assert not modules & {"numpy", "numba", "onnx", "onnxruntime", "pymavlink", "torch", "tyro", "rich"}
 
 
-def test_the_whole_runtime_imports_nothing_from_the_extras_nor_onnx_runtime():
+def test_the_whole_runtime_imports_nothing_from_the_extras_nor_the_onnx_packages():
     _, modules = modules_after(
         "import importlib, pkgutil, hacasdm_runtime\n"
         "for module in pkgutil.walk_packages(hacasdm_runtime.__path__, 'hacasdm_runtime.'):\n"
         "    if '.edge.' not in module.name: importlib.import_module(module.name)"
     )
     assert "hacasdm_runtime.model.session" in modules
-    assert not modules & (UPPER_LIBRARIES | {"onnxruntime"})
+    assert not modules & (UPPER_LIBRARIES | {"onnx", "onnxruntime"})
 
 
 def test_flags_groups_and_exit_status(call):
@@ -94,6 +95,12 @@ def test_flags_groups_and_exit_status(call):
 def test_bad_input_is_one_line_and_status_2(call, capsys, error, message):
     assert call(raising(error)) == 2
     assert capsys.readouterr() == ("", f"hacasdm: {message}\n")
+
+
+def test_a_missing_library_is_put_down_to_the_commands_own_extra(call, capsys):
+    for extras in ([], ["sitl"], ["train"]):
+        call(raising(ModuleNotFoundError(name="aiohttp")), extras=extras)
+    assert re.findall(r"\[(\w+)\]", capsys.readouterr().err) == ["edge", "sitl", "edge"]
 
 
 @pytest.mark.parametrize("error", [ValueError("a bug"), ModuleNotFoundError(name="no_extra_has_this")])
