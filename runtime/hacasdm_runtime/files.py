@@ -4,6 +4,8 @@ import os
 import secrets
 from pathlib import Path
 
+MIB = 2**20
+
 
 def write_atomic(path: Path, content: bytes | str, mode: int = 0o666) -> None:
     """Write `content` to `path`, making its folder if needed. `mode` is narrowed by the umask."""

@@ -47,7 +47,6 @@ class Firmware(NamedTuple):
     parked: Mode  # stays put without them
     climbs_by_setpoint: bool
     estimator_message: type
-    id_parameter: str
     settings: tuple[Setting, ...]
 
 
@@ -59,7 +58,6 @@ ARDUCOPTER = Firmware(
     parked=_GUIDED,
     climbs_by_setpoint=False,
     estimator_message=EkfStatusReport,
-    id_parameter="SYSID_THISMAV (or MAV_SYSID)",
     settings=(
         Setting("speed_mps", {"WPNAV_SPEED": 0.01, "WP_SPD": 1}),
         Setting("accel_mps2", {"WPNAV_ACCEL": 0.01, "WP_ACC": 1}),
@@ -77,7 +75,6 @@ PX4 = Firmware(
     parked=Mode("Hold", 0x03040000, (4, 3)),
     climbs_by_setpoint=True,
     estimator_message=EstimatorStatus,
-    id_parameter="MAV_SYS_ID",
     settings=(
         Setting("speed_mps", {"MPC_XY_VEL_MAX": 1}),
         Setting("yaw_rate_rps", {"MC_YAWRATE_MAX": radians(1)}),

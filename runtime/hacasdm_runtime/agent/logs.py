@@ -7,8 +7,6 @@ import threading
 import time
 from pathlib import Path
 
-MIB = 2**20
-
 _FLUSH_S = 1.0
 _FILES_IN_LIMIT = 4  # a file takes at most this fraction of the limit, so that there is always an older one to delete
 _MOST_QUEUED = 60

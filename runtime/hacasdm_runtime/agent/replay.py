@@ -1,9 +1,7 @@
 """Reading a flight back: any telemetry log through the agent's ears, and a drone's own through the whole agent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
-from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +11,12 @@ from hacasdm_runtime.agent.telemetry import Telemetry
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.reading import place
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.files import MIB
 from hacasdm_runtime.link import messages
 from hacasdm_runtime.link.mavlink import Decoder, Message, text_of
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, mav
 from hacasdm_runtime.link.packets import printable
-from hacasdm_runtime.link.swarm import resign
-from hacasdm_runtime.link.tlog import Channel, Record, TlogReader, TlogWriter
+from hacasdm_runtime.link.tlog import TlogReader
 
 MAX_LOG_MIB = 1024
 MAX_EVENTS = 2000
@@ -26,8 +24,6 @@ TOLERANCE = 1e-3
 """How far a replayed setpoint may be from the logged one, in m/s, m/s² and rad/s. Processors round differently."""
 
 _LONGEST_GAP_S = 3600.0  # beyond this, the recorder's date was set, or a time is damaged
-_STAND_IN_SECRET = bytes(32)
-_COMMANDED = ("vx", "vy", "vz", "afx", "afy", "afz", "yaw_rate")
 
 
 class Event(NamedTuple):
@@ -60,13 +56,22 @@ def replay_log(path: Path, bundle: Path | None = None, drone_id: int | None = No
     """Replay a `.tlog`, as the first autopilot in it or as `drone_id`. A drone's own log is flown again on `bundle`."""
     with place(path):
         with path.open("rb") as file:
-            if path.stat().st_size > MAX_LOG_MIB * 2**20 or not path.is_file():
+            if path.stat().st_size > MAX_LOG_MIB * MIB or not path.is_file():
                 raise InputError(f"a log must be a file of at most {MAX_LOG_MIB} MiB")
             log = TlogReader(file.read())
         header = recording.read_header(record.frame for record in log)
         result = _survey(log, header.drone_id if header else _find_vehicle(log, drone_id))
     if header:
-        _fly_again(path, log, header, bundle, result)
+        from hacasdm_runtime.agent.reflight import fly_again  # the kernels are loaded only for these logs
+        from hacasdm_runtime.model.bundle import load_bundle
+
+        model = load_bundle(bundle)
+        with place(path):
+            differences, cut_short = fly_again(log, header, model)
+        result.setpoints -= cut_short
+        result.reproduced = sum(difference <= TOLERANCE for difference in differences)
+        result.largest_difference = max([0.0, *differences])
+        result.same_bundle = model.digest == header.bundle_digest
     return result
 
 
@@ -129,60 +134,3 @@ def _happenings(telemetry: Telemetry, message: Message, now_s: float) -> Iterato
         yield "the estimator has a position" if telemetry.estimator_ok else "the estimator lost its position"
     if telemetry.complaint != complaint:
         yield f"autopilot: {telemetry.complaint}"
-
-
-def _fly_again(path: Path, log: TlogReader, header: recording.Header, bundle_path: Path | None, result: Replay) -> None:
-    from hacasdm_runtime.agent.core import Agent
-    from hacasdm_runtime.model.bundle import load_bundle
-
-    bundle, echo = load_bundle(bundle_path), _Echo()
-    with place(path):
-        try:
-            site = header.site(_STAND_IN_SECRET)
-            agent = Agent(site, header.drone_id, bundle, 0.0, options=header.options, nonce=header.nonce)
-        except (ValueError, LookupError) as error:
-            raise InputError(f"cannot be flown again: {error}") from None
-    agent.record(TlogWriter(echo, 0.0))
-    decoder = Decoder([recording.Tunnel, messages.SetPositionTargetLocalNed])
-    start_us, logged, result.reproduced, result.largest_difference = next(iter(log)).time_us, [], 0, 0.0
-    for time_us, channel, frame in log:
-        now_s = (time_us - start_us) / 1e6
-        if channel == Channel.AUTOPILOT:
-            agent.receive_autopilot(frame, now_s)
-        elif channel == Channel.CAMERA:
-            agent.receive_camera(frame, now_s)
-        elif channel == Channel.RADIO:  # its signature was checked in flight, or it would not be in the log
-            agent.receive_radio(resign(frame, _STAND_IN_SECRET), now_s)
-        elif type(message := decoder.decode(frame)) is messages.SetPositionTargetLocalNed:
-            logged.append(message)
-        elif message and message.payload_type == recording.STOP_TYPE:
-            agent.stop(now_s)
-        elif message and message.payload_type == recording.BARRED_TYPE:
-            agent.bar(message.payload[: message.payload_length].decode(errors="replace"), now_s)
-        elif message and message.payload_type != recording.HEADER_TYPE:  # its state, which ends each tick
-            agent.tick(now_s)
-            for then, now in zip_longest(logged, _setpoints(TlogReader(echo.last), decoder)):
-                difference = _difference(then, now) if then and now else inf
-                result.reproduced += difference <= TOLERANCE
-                result.largest_difference = max(result.largest_difference, difference)
-            logged.clear()
-    result.setpoints -= len(logged)  # of a last tick that the log's end cut short
-    result.same_bundle = bundle.digest == header.bundle_digest
-
-
-class _Echo:
-    """A log that keeps only what was last written."""
-
-    last = b""
-
-    def write(self, data: bytes, /) -> None:
-        self.last = data
-
-
-def _difference(logged: Message, replayed: Message) -> float:
-    return max(abs(getattr(logged, name) - getattr(replayed, name)) for name in _COMMANDED)
-
-
-def _setpoints(records: Iterable[Record], decoder: Decoder) -> list[Message]:
-    decoded = (decoder.decode(record.frame) for record in records)
-    return [message for message in decoded if type(message) is messages.SetPositionTargetLocalNed]

@@ -1,6 +1,9 @@
 """`hacasdm fly`."""
 
 from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
 
 
 def fly(
@@ -13,12 +16,12 @@ def fly(
     camera_link: str | None = None,
     baud: int = 921600,
     radio: str | None = None,
-    backend: str = "numba",
+    backend: Literal["numba", "onnxruntime"] = "numba",
     shadow: bool = False,
     logs: Path = Path("logs"),
     log_limit_mib: int = 1024,
     models: Path = Path("models"),
-    updates: bool = True,
+    updates: Annotated[bool, tyro.conf.arg(help_behavior_hint="")] = True,
 ) -> None:
     """Run the onboard agent. It arms nothing until `hacasdm swarm start`, and runs until it is stopped.
 
@@ -30,7 +33,7 @@ def fly(
         camera_link: The camera, where it does not send on the autopilot's link.
         baud: The speed of serial links.
         radio: Send all swarm traffic to this one link, instead of to the addresses in site.toml.
-        backend: What runs the network: numba or onnxruntime.
+        backend: What runs the network.
         shadow: Log what it would command while someone else flies, and send none of it.
         logs: The folder for flight logs.
         log_limit_mib: This drone's oldest logs are deleted to keep them within this size.
@@ -47,10 +50,10 @@ def fly(
 
     from hacasdm_runtime.agent.companion import Disk, run_companion
     from hacasdm_runtime.agent.core import Options
-    from hacasdm_runtime.agent.logs import MIB
     from hacasdm_runtime.agent.onboard import stop_on_signals
     from hacasdm_runtime.config.site_file import load_site
     from hacasdm_runtime.errors import InputError
+    from hacasdm_runtime.files import MIB
     from hacasdm_runtime.link.radio import Radio
     from hacasdm_runtime.link.transports import open_link
     from hacasdm_runtime.model.bundle import load_bundle

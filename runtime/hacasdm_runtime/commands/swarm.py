@@ -9,7 +9,7 @@ from hacasdm_runtime.errors import InputError
 
 if TYPE_CHECKING:
     from hacasdm_runtime.link.packets import Status
-    from hacasdm_runtime.operator.console import Answer, Finding
+    from hacasdm_runtime.operator.core import Answer, Finding
     from hacasdm_runtime.operator.session import Swarm
     from hacasdm_runtime.updates.assignment import Assignment
 

@@ -15,8 +15,7 @@ from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import SiteKeys
 from hacasdm_runtime.decision.route import Route
-
-Address = tuple[str, int]
+from hacasdm_runtime.link.transports import Address
 
 DIGEST_BYTES = 8
 DEFAULT_PORT = 14600

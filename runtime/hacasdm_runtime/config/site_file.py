@@ -17,8 +17,9 @@ from hacasdm_runtime.config.keys import load_site_keys
 from hacasdm_runtime.config.mission import AT_HOME_M, MAX_RANGE_M, Stop, count_waypoints, locate, mission_stops
 from hacasdm_runtime.config.mission_file import MAX_ITEMS, MissionFile, read_mission_file
 from hacasdm_runtime.config.reading import convert, place, read_toml
-from hacasdm_runtime.config.site import DEFAULT_PORT, Address, Link, Safety, Site, loopback_link
+from hacasdm_runtime.config.site import DEFAULT_PORT, Link, Safety, Site, loopback_link
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.link.transports import Address
 
 SITE_FILE = "site.toml"
 FLEET_FILE = "fleet.toml"

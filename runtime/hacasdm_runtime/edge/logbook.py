@@ -8,9 +8,9 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
+from hacasdm_runtime.files import MIB
 from hacasdm_runtime.updates.logs import LOG_NAME
 
-MIB = 2**20
 MOST_LOGS = 100_000
 SPARE_BYTES = 200 * MIB
 """Left free on the disk, so that logs cannot stop a rollback."""

@@ -17,12 +17,12 @@ from aiohttp.http import HttpProcessingError
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.edge import DEFAULT_LOG_LIMIT_MIB
 from hacasdm_runtime.edge.gate import MAX_CONNECTIONS, STRANGER_S, Gate
-from hacasdm_runtime.edge.logbook import MIB
 from hacasdm_runtime.edge.routes import make_app
 from hacasdm_runtime.edge.state import EdgeState
 from hacasdm_runtime.edge.station import Station
 from hacasdm_runtime.edge.store import Store
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.files import MIB
 from hacasdm_runtime.link.packets import EDGE_ID
 from hacasdm_runtime.link.radio import Radio
 from hacasdm_runtime.link.transports import wait

@@ -11,7 +11,7 @@ from hacasdm_runtime.edge.station import Station
 from hacasdm_runtime.edge.store import Store
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.bundle import Bundle, load_bundle
-from hacasdm_runtime.operator.console import SILENCE_S
+from hacasdm_runtime.operator.core import SILENCE_S
 from hacasdm_runtime.updates.assignment import Assignment
 from hacasdm_runtime.updates.signing import check_signature
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hacasdm_runtime.decision.scan import Scan
+from hacasdm_runtime.decision.scan import SECTORS, Scan
 
 EDGE_ID, OPERATOR_ID, EVERYONE = 254, 255, 0
 BODY_SIZE = 120
@@ -72,7 +72,6 @@ class State(NamedTuple):
 _HEARS_SIZE = 13  # a bit for each of a fleet's drones, and all the room that a scan leaves
 _STATE = struct.Struct(f"<BB{_HEARS_SIZE}sHB3i3h")
 _SCAN = struct.Struct("<HhhhhH")
-_SECTORS = 72
 _AIRBORNE, _MEMBER, _LOCATED = 1, 2, 4
 
 
@@ -97,7 +96,7 @@ def pack_state(state: State, now_s: float) -> bytes:
 
 def unpack_state(body: bytes, sent_s: float) -> State:
     """A state that was sent at `sent_s` on the reader's clock."""
-    if len(body) not in (_STATE.size, _STATE.size + _SCAN.size + _SECTORS):
+    if len(body) not in (_STATE.size, _STATE.size + _SCAN.size + SECTORS):
         raise ValueError("not a state")
     phase, flags, hears, speed, coast, north, east, down, to_north, to_east, to_down = _STATE.unpack_from(body)
     north, east = north / 1000, east / 1000
@@ -106,7 +105,7 @@ def unpack_state(body: bytes, sent_s: float) -> State:
         age, scan_north, scan_east, bearing, step, reach = _SCAN.unpack_from(body, _STATE.size)
         if step <= 0 or not reach:
             raise ValueError("an empty scan")
-        ranges = np.frombuffer(bytearray(body[-_SECTORS:]), np.uint8)
+        ranges = np.frombuffer(bytearray(body[-SECTORS:]), np.uint8)
         place = north + scan_north / 100, east + scan_east / 100
         scan = Scan(sent_s - age / 1000, *place, bearing / 1e4, step / 1e5, reach / 100, ranges)
     position = (north, east, down / 1000) if flags & _LOCATED else None

@@ -80,7 +80,6 @@ class SwarmLink:
         self.sessions: dict[int, Session] = {}
         self.twins: set[int] = set()  # ids that two senders answer to
         self.other_versions: dict[int, int] = {}  # by id
-        self.forged = 0  # frames for this end with a wrong signature
         self._secret = secret
         self._start_s = now_s
         self._encoder = Encoder(system_id, COMPANION_COMPONENT)
@@ -108,11 +107,9 @@ class SwarmLink:
         kept = []
         for frame in frames:
             is_signed_tunnel = frame[0] == V2_MAGIC and frame[2] == SIGNED_FLAG and frame[7:10] == _TUNNEL_ID
-            if is_signed_tunnel and target_of(frame) in (EVERYONE, self.system_id) and frame[5] != self.system_id:
-                if hmac.compare_digest(sign(frame[:-_TAG_SIZE], self._secret), frame[-_TAG_SIZE:]):
-                    kept.append(frame)
-                else:
-                    self.forged += 1
+            for_us = is_signed_tunnel and target_of(frame) in (EVERYONE, self.system_id) and frame[5] != self.system_id
+            if for_us and hmac.compare_digest(sign(frame[:-_TAG_SIZE], self._secret), frame[-_TAG_SIZE:]):
+                kept.append(frame)
         return kept
 
     def open(self, authentic: list[bytes], now_s: float) -> tuple[list[Packet], bytes]:

@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
@@ -23,7 +23,6 @@ FORMAT_VERSION = 1
 DEFAULT_BUNDLE = Path(__file__).with_name("default.zip")
 TOLERANCE = 1e-5
 
-Backend = Literal["numba", "onnxruntime"]
 Vectors = dict[str, dict[str, np.ndarray]]  # class, then the graph's tensor by name: float32 [rows, n]
 
 _INPUTS = {"observation": sum(size for _, size in OBSERVATION_LAYOUT), "skill": SKILLS}

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Literal
 
 from hacasdm_runtime.errors import InputError
-from hacasdm_sitl.commands.options import FlightOptions
+from hacasdm_sitl.commands.options import FlightFlags, FlightOptions
 
 
 def evaluate(
     bundle: Path | None = None,
     /,
-    options: FlightOptions = FlightOptions(),  # noqa: B008 (frozen)
+    options: FlightFlags = FlightOptions(),  # noqa: B008 (frozen)
     episodes: int = 200,
     controller: Literal["policy", "planner", "hmapf", "teacher", "formation"] = "policy",
     out: Path | None = None,

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import tyro
 
 from hacasdm_runtime.errors import InputError
 
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     from hacasdm_sitl.world.courses import Course
 
 MOST_EPISODES = 1_000_000
+
+_OnUnlessFlagged = Annotated[bool, tyro.conf.arg(help_behavior_hint="")]  # "default: True" misleads beside --no-X
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,11 @@ class FlightOptions:
     """How many drones of the built-in fleet fly (5 unless given)."""
     fleet: Path | None = None
     """A fleet file, in place of the built-in fleet."""
-    shield: bool = True
+    shield: _OnUnlessFlagged = True
     """Fly without the shield."""
-    sharing: bool = True
+    sharing: _OnUnlessFlagged = True
     """Fuse no peer's scans."""
-    edge: bool = True
+    edge: _OnUnlessFlagged = True
     """Fly without the edge's allocator: each drone picks its own skills."""
     json: bool = False
     """Print one JSON object."""
@@ -79,3 +83,7 @@ class FlightOptions:
 
         lay_out(0)
         return ((seed, lay_out(seed)) for seed in range(self.first_seed, self.first_seed + episodes))
+
+
+FlightFlags = Annotated[FlightOptions, tyro.conf.arg(name="flight")]
+"""A command's parameter of these, which its help lists as "flight options"."""

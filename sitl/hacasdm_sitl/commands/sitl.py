@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import tyro
 
 from hacasdm_runtime.errors import InputError
-from hacasdm_sitl.commands.options import FlightOptions
+from hacasdm_sitl.commands.options import FlightFlags, FlightOptions
 
 if TYPE_CHECKING:
     from hacasdm_runtime.config.fleet import Fleet
@@ -20,7 +20,7 @@ _UPDATE_EPISODES = 10
 def sitl(
     bundle: Path | None = None,
     /,
-    options: FlightOptions = FlightOptions(),  # noqa: B008 (frozen)
+    options: FlightFlags = FlightOptions(),  # noqa: B008 (frozen)
     episodes: int | None = None,
     autopilot: Literal["ardupilot", "px4", "mixed"] = "ardupilot",
     stock: bool = False,

@@ -42,8 +42,6 @@ class Flight:
     """Drones with an injected fault. They may land and need not arrive, but must still touch nothing."""
     uncontrolled: frozenset[int] = frozenset()
     """Drones whose agent lost control or its position: excused, and what they alone hit does not fail the team."""
-    closed_slots: np.ndarray | None = None
-    """[N, 2] the slots after the swarm closed ranks, if it did. A drone may arrive at its old goal slot or its new."""
 
     @property
     def healthy(self) -> list[int]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from hacasdm_runtime.decision.route import Route
 from hacasdm_sitl.scoring.contact import drone_gaps, tree_gaps
 from hacasdm_sitl.scoring.flight import Contact, Flight
 from hacasdm_sitl.scoring.integrity import integrity
@@ -138,8 +137,9 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 def intended_slots(flight: Flight) -> tuple[np.ndarray, np.ndarray]:
     """Where the measured drones should be at each tick [T, drones, 3], and their progress from 0 to 1 [T]."""
-    route, team = flight.course.route, flight.measured
-    return _with_slots(route, route.slots[team]).follow(flight.position[:, team])
+    route, team = copy.copy(flight.course.route), flight.measured  # the same poses, for fewer slots
+    route.slots = route.slots[team]
+    return route.follow(flight.position[:, team])
 
 
 def clearance(flight: Flight, reach_m: float) -> tuple[np.ndarray, frozenset[Contact]]:
@@ -158,13 +158,6 @@ def clearance(flight: Flight, reach_m: float) -> tuple[np.ndarray, frozenset[Con
     return np.minimum(to_trees, to_drones), frozenset(contacts)
 
 
-def _with_slots(route: Route, slots: np.ndarray) -> Route:
-    """The same poses along the same route, for other slots."""
-    route = copy.copy(route)
-    route.slots = np.asarray(slots, np.float64)
-    return route
-
-
 def _last_stretch(flight: Flight, slots: np.ndarray, progress: np.ndarray) -> int:
     """The tick from which the route leads straight to the goal. Passing it earlier, as a loop does, is no arrival."""
     route = flight.course.route
@@ -175,14 +168,8 @@ def _last_stretch(flight: Flight, slots: np.ndarray, progress: np.ndarray) -> in
 
 def _arrivals(flight: Flight, position: np.ndarray, earliest: int) -> np.ndarray:
     """[2, N]: each drone's arrival in ticks, and the length of its path."""
-    routes = [flight.course.route]
-    if flight.closed_slots is not None:
-        routes.append(_with_slots(routes[0], flight.closed_slots))
-    goals = np.array([route.goal_slots() for route in routes], np.float64)
-    drones = range(position.shape[1])
-    return np.array(
-        [min(arrival(position[:, drone], goal, earliest) for goal in goals[:, drone]) for drone in drones]
-    ).T
+    goals = np.asarray(flight.course.route.goal_slots(), np.float64)
+    return np.array([arrival(position[:, drone], goal, earliest) for drone, goal in enumerate(goals)]).T
 
 
 def _hits(flight: Flight, contacts: Iterable[Contact]) -> set[tuple[int, str]]:

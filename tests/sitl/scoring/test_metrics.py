@@ -121,12 +121,11 @@ def test_a_faulted_drone_may_land_but_not_hit_anything_while_in_control():
     assert (adrift.success, len(adrift.contacts)) == (True, 1)
 
 
-def test_closing_ranks_moves_the_goal():
+def test_a_drone_that_closed_ranks_must_still_end_at_its_own_slot():
     flight = perfect_flight(excused=frozenset({4}))
     flight.position[100:, 4] = flight.position[100, 4]
     flight.position[150:, 3, 1] += 2
     assert score(flight).failures == {(3, "timeout")}
-    assert score(replace(flight, closed_slots=flight.fleet.slots()[[0, 1, 2, 4, 3]])).success
 
 
 def test_one_drone_far_from_everything():
