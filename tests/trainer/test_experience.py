@@ -22,7 +22,7 @@ def test_cruising_in_the_slot_costs_nothing_and_a_teammates_error_costs_a_share(
     outcome["gap"] = outcome["gain"] = 1
     assert reward.reward(outcome).tolist() == [[0, 0]]
     outcome["gain"][0, 0] = 0
-    assert reward.reward(outcome)[0] == pytest.approx([-0.85, -0.15])
+    assert reward.reward(outcome)[0] == pytest.approx([-0.85 * reward.PACE, -0.15 * reward.PACE])
 
 
 @pytest.mark.parametrize("size", [10, 20])
@@ -49,7 +49,7 @@ def test_a_contact_is_flown_again_from_shortly_before(monkeypatch):
     world["limit"] = 600
     for _ in range(200):
         before = world["tick"][0]
-        rewards, _, cut = worlds.step(np.zeros((1, 5, 4), np.float32))
+        rewards, _, cut, _ = worlds.step(np.zeros((1, 5, 4), np.float32))
         if cut[0]:
             break
     assert rewards.min() < -reward.CONTACT

@@ -29,6 +29,8 @@ MOST_IMITATION_STEPS = 50_000  # a round, or two rollouts if that is more
 CRITIC_ONLY_ROLLOUTS = 4
 """The critic catches up with the cloned policy before it is allowed to steer it."""
 WARM_UP_ROLLOUTS = 8
+SHORT_RUN_ROLLOUTS = 100
+"""A longer run learns more gently, in proportion to the square root of its length."""
 CURRICULUM_SHARE = 0.25
 """The courses reach their full difficulty this far into a run."""
 
@@ -85,11 +87,8 @@ def train(
             if done > 0:
                 number, end = done, min(done + STAGE_ROLLOUTS * at_once, total)
                 while number < end:
-                    rate = 0.51 + 0.49 * math.cos(math.pi * (number - imitated) / (total - imitated))
-                    steering = number - imitated - CRITIC_ONLY_ROLLOUTS
-                    rate *= min((steering + 1) / WARM_UP_ROLLOUTS, 1) if steering >= 0 else 1
                     rollouts, tally = source.collect(model, end - number)
-                    losses = learner.update(rollouts, rate, steering >= 0)
+                    losses = learner.update(rollouts, *_pace(number - imitated, total - imitated))
                     number += len(rollouts)
                     advance(len(rollouts), _plot(curves, round(number * steps_each), losses, tally))
                     watch(round(number * steps_each), model)
@@ -106,6 +105,13 @@ def train(
             progress = msgspec.structs.replace(progress, rollouts=end, cpu_s=cpu_s)
             checkpoint.save(run, progress, model, learner.optimiser)
     return progress
+
+
+def _pace(number: int, total: int) -> tuple[float, bool]:
+    """The share of the full learning rate for one of `total` rollouts, and whether the policy learns from it."""
+    rate = (0.51 + 0.49 * math.cos(math.pi * number / total)) * min(math.sqrt(SHORT_RUN_ROLLOUTS / total), 1)
+    steered = number + 1 - CRITIC_ONLY_ROLLOUTS
+    return (rate * min(steered / WARM_UP_ROLLOUTS, 1), True) if steered > 0 else (rate, False)
 
 
 def _usable(device: str) -> torch.device:

@@ -19,7 +19,7 @@ DETOUR_TICKS = 8
 DETOUR_MPS = 1.4
 
 _ONWARD_M = 3.0  # the search ends this far along the wanted direction
-_ROOM_M = 0.06  # beyond the keep-outs, so that the way found can be flown
+_ROOMS_M = (0.06, -0.04)  # beyond the keep-outs: enough to fly the way easily, or else less what the grid rounds off
 _MIDDLE = GRID_CELLS // 2
 _ONE, _NONE = np.uint64(1), np.uint64(0)
 
@@ -41,7 +41,11 @@ def find_detour(mind: Record, work: Record) -> None:
         return
     onward = mind.beyond[2] - mind.ahead[0] * mind.beyond[0] - mind.ahead[1] * mind.beyond[1]
     x, y = to_route(mind, mind.beyond[0], mind.beyond[1])
-    way_x, way_y = _search(mind.around, work, x, y, min(onward, (_MIDDLE - 2) * CELL_M))
+    for room in _ROOMS_M:
+        _draw(mind.around, work.passable, room)
+        way_x, way_y = _search(work, x, y, min(onward, (_MIDDLE - 2) * CELL_M))
+        if way_x or way_y:
+            break
     if onward < 0.5 or wanted < 0.3 or (way_x == 0 and way_y == 0):
         mind.detour = 0
         return
@@ -67,11 +71,11 @@ def _block(passable: Array, x: float, y: float, radius: float) -> None:
 
 
 @kernel
-def _draw(around: Record, passable: Array) -> None:
+def _draw(around: Record, passable: Array, room: float) -> None:
     for row in range(GRID_CELLS):
         passable[row] = ~_NONE
     for row in range(around.discs):
-        x, y, radius = float(around.disc[row, 0]), float(around.disc[row, 1]), around.disc[row, 2] + _ROOM_M
+        x, y, radius = float(around.disc[row, 0]), float(around.disc[row, 1]), around.disc[row, 2] + room
         if (
             row < around.still or norm(around.disc[row, 3], around.disc[row, 4]) < 0.4
         ):  # a peer on the move will have gone
@@ -83,17 +87,16 @@ def _draw(around: Record, passable: Array) -> None:
         along, end = max(nearest - GRID_CELLS * CELL_M, 0.0), min(nearest + GRID_CELLS * CELL_M, length)
         while along < end + 2 * CELL_M:
             share = min(along, end) / length
-            _block(passable, x + share * run_x, y + share * run_y, around.edge[row, 4] + _ROOM_M)
+            _block(passable, x + share * run_x, y + share * run_y, around.edge[row, 4] + room)
             along += 2 * CELL_M
     for row in range(_MIDDLE - 1, _MIDDLE + 2):  # wherever the drone is, it can leave
         passable[row] |= _span(-1.5 * CELL_M, 1.5 * CELL_M)
 
 
 @kernel
-def _search(around: Record, work: Record, x: float, y: float, onward: float) -> tuple[float, float]:
-    """The unit direction in which the shortest way to `onward` metres along (x, y) sets off, or zeros if there is none."""
+def _search(work: Record, x: float, y: float, onward: float) -> tuple[float, float]:
+    """The unit direction in which the shortest way to `onward` metres along (x, y) sets off; zeros if none does."""
     passable, waves = work.passable, work.waves
-    _draw(around, passable)
     for row in range(GRID_CELLS):
         short = onward - (row - _MIDDLE) * CELL_M * x
         edge = short / (y if abs(y) > 1e-6 else 1e-6)

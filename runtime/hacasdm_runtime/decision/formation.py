@@ -24,6 +24,8 @@ _GOAL_GAIN = 1.1
 _HEIGHT_GAIN = 1.5
 _STAGGER_M = 0.42
 _PREVIEW_M = 0.5
+_SETTLING_M = 2.0
+_PATIENCE_S = 2.5
 _FULL_SPEED_MARGIN_M = 0.18  # a drone that needs a wider margin, in gusts for instance, also slows down
 _CAUTION = 2.2  # 1/m
 
@@ -34,6 +36,12 @@ Vector = tuple[float, float, float]
 @inlined
 def route_length(route: Array) -> float:
     return (len(route) - 1) * ROW_M
+
+
+@inlined
+def held_up(mind: Record) -> float:
+    """From 0, for a team that makes progress, to 1 for one that has made none for some seconds."""
+    return clip(mind.stalled / _PATIENCE_S - 1, 0.0, 1.0)
 
 
 @inlined
@@ -124,6 +132,9 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
     else:
         mind.stalled += TICK_S
 
+    astray = norm(mind.slot_error[0], mind.slot_error[1]) - 0.7 * ARRIVAL_M
+    mind.latitude = clip(max(to_go / _SETTLING_M, astray), 0.0, 1 - held_up(mind))
+    homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
     speed = min(mind.limits.team_speed, route[min(int(mind.progress / ROW_M) + 2, len(route) - 1), 5])
     speed = min(speed, _GOAL_GAIN * to_go) * clip((4.5 - mind.straggle) / 2.5, 0.0, 1.0)
     speed *= clip(1 - _CAUTION * (mind.margin - _FULL_SPEED_MARGIN_M), 0.6, 1.0)
@@ -131,8 +142,8 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
     back = shorten(mind.route_error[0], mind.route_error[1], 2.0)
     pull = shorten(mind.slot_error[0], mind.slot_error[1], 2.5)
     mind.nominal[0], mind.nominal[1] = shorten(
-        speed * moves[0] + _SLOT_GAIN * pull[0] + _ROUTE_GAIN * back[0],
-        speed * moves[1] + _SLOT_GAIN * pull[1] + _ROUTE_GAIN * back[1],
+        speed * moves[0] + _SLOT_GAIN * pull[0] + homing * back[0],
+        speed * moves[1] + _SLOT_GAIN * pull[1] + homing * back[1],
         mind.limits.speed,
     )
     sink = speed * moves[2] + _HEIGHT_GAIN * (mind.slot_error[2] + mind.route_error[2] + _give_way(mind, team))

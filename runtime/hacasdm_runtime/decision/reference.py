@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from hacasdm_runtime.decision.formation import held_up
 from hacasdm_runtime.decision.geometry import clip, shorten, to_route
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Record
@@ -23,6 +24,8 @@ LEASH_MPS = 2.0
 
 OBSTACLE_MARGIN_M = 0.15
 """In calm air. The margin grows as the drone is pushed off its setpoints, and with its position's error."""
+SQUEEZE_M = 0.05
+"""A team that is held up gives up this much of it, so that a drone can leave a gap that it only just fits."""
 BLIND_MARGIN_M = 0.18
 CAMERA_SILENCE_S = 0.7
 CALM_MPS = 0.13
@@ -78,6 +81,7 @@ def look_ahead(mind: Record, own: Record) -> None:
     mind.buffeting += change * TICK_S / BUFFETING_S[int(change < 0)]
     rough = clip(math.sqrt(mind.buffeting) - CALM_MPS, 0.0, 0.3)
     mind.margin = OBSTACLE_MARGIN_M + 0.6 * rough + 0.6 * clip(mind.limits.accuracy - 0.03, 0.0, 0.1)
+    mind.margin -= SQUEEZE_M * held_up(mind)
     if is_blind(mind):  # its map is then in its peers' frames alone
         mind.margin += BLIND_MARGIN_M
     mind.ahead_velocity[0], mind.ahead_velocity[1] = to_route(mind, mind.velocity[0], mind.velocity[1])

@@ -131,7 +131,7 @@ def _step(
 
 @inlined
 def _sweep(around: Record, work: Record, middle: tuple[float, float], spread: float) -> None:
-    """Charge each lane's last step for its intrusions. All lie within `spread` of `middle`, so far discs are skipped."""
+    """Charge each lane's last step for its intrusions. All lie within `spread` of `middle`: far discs are skipped."""
     for row in range(around.discs):
         x, y, radius = around.disc[row, 0], around.disc[row, 1], around.disc[row, 2]
         if row >= around.still or (x - middle[0]) ** 2 + (y - middle[1]) ** 2 < (radius + spread) ** 2:

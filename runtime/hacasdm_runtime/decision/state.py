@@ -142,6 +142,7 @@ MIND = record(
     ("straggle", "f8"),  # how far the worst member is from its slot
     ("turn", "f8"),  # of the formation over the next few metres, rad
     ("nominal", "f8", 3),  # the plain formation-keeping velocity
+    ("latitude", "f8"),  # the share of an action that counts: it fades at the goal, and while the team is held up
     ("arrived", "?"),
     ("stuck", "i8"),  # ticks for which it has wanted to move, and not
     ("detour", "i8"),  # ticks left of its way out of a dead end
@@ -161,6 +162,7 @@ MIND = record(
     # the shield
     ("escape", "f8", 2),  # the command last found to lead clear, north and east
     ("correction", "f8"),  # how far it moved this tick's command, m/s
+    ("advice", "f4", 2),  # the horizontal action that would have given its command
     # the skill
     ("skill", "i8"),
     ("skill_age", "i8"),  # ticks

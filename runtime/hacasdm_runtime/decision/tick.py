@@ -94,8 +94,9 @@ def act(mind: Record, team: Array, action: Array, hold: bool, work: Record) -> N
         mind.stalled, mind.stuck, mind.detour = 0.0, 0, 0
     else:
         x, y = to_route(mind, mind.nominal[0], mind.nominal[1])
-        x, y = shorten(x + ACTION_SCALE[0] * action[0], y + ACTION_SCALE[1] * action[1], limits.speed)
-        down = clip(mind.nominal[2] + ACTION_SCALE[2] * action[2], -limits.climb, limits.climb)
+        share = mind.latitude
+        x, y = shorten(x + share * ACTION_SCALE[0] * action[0], y + share * ACTION_SCALE[1] * action[1], limits.speed)
+        down = clip(mind.nominal[2] + share * ACTION_SCALE[2] * action[2], -limits.climb, limits.climb)
         # The camera looks where the drone wants to go, and along the route when that is nowhere.
         north, east = from_route(mind, x + 0.5, y)
         yaw_rate = _AIM_GAIN * wrap(bearing(north, east) - mind.yaw) + ACTION_SCALE[3] * action[3]
@@ -105,6 +106,8 @@ def act(mind: Record, team: Array, action: Array, hold: bool, work: Record) -> N
         safe_x, safe_y = keep_clear(mind, work, safe_x, safe_y)
         safe_down = down if hold else hold_to_band(mind, down)
         mind.correction = norm(norm(safe_x - x, safe_y - y), safe_down - down)
+        plain_x, plain_y = to_route(mind, mind.nominal[0], mind.nominal[1])
+        mind.advice[0], mind.advice[1] = (safe_x - plain_x) / ACTION_SCALE[0], (safe_y - plain_y) / ACTION_SCALE[1]
         if mind.shield:
             x, y, down = safe_x, safe_y, safe_down
     north, east = from_route(mind, x, y)

@@ -101,7 +101,7 @@ def _judge(body: Record, mind: Record, outcome: Record, length: float) -> None:
     outcome.slot_error = norm(norm(mind.slot_error[0], mind.slot_error[1]), mind.slot_error[2])
     outcome.route_error = norm(norm(mind.route_error[0], mind.route_error[1]), mind.route_error[2])
     outcome.effort = norm(mind.acceleration[0], mind.acceleration[1])
-    outcome.correction = mind.correction
+    outcome.correction, outcome.advice[0], outcome.advice[1] = mind.correction, mind.advice[0], mind.advice[1]
 
 
 @inlined

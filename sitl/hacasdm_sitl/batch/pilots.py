@@ -48,7 +48,7 @@ class PlannerPilot:
 
 
 class PolicyPilot:
-    """A bundle's policies on the numba engine, with skills from the edge over the course's radio, or chosen on board."""
+    """A bundle's policies on the numba engine, with skills from the edge over the radio, or chosen on board."""
 
     uses_skills = True
 

@@ -66,6 +66,7 @@ OUTCOME = record(
     ("route_error", "f4"),
     ("effort", "f4"),  # acceleration, m/s²
     ("correction", "f4"),  # by the shield, m/s
+    ("advice", "f4", 2),  # the shield's, as an action
     ("arrived", "?"),
 )
 """What one tick brought one drone."""

@@ -57,7 +57,7 @@ class Course:
     route: Route
     fence: Fence
     time_limit_s: float
-    conditions: Conditions = Conditions()  # noqa: RUF009 (frozen)
+    conditions: Conditions = Conditions()
     thinnest_m: float = 0.1
     """What the drones are told of the thinnest obstacle's diameter."""
 

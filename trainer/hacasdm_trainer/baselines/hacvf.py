@@ -53,7 +53,7 @@ def by_subgoal(rollout: Rollout) -> Rollout:
 
 
 class Hacvf(OnPolicy):
-    learning_rate = 1e-3
+    learning_rate = 5.6e-4
     approach_weight = 0.1
     _model: TwoLevelModel
 
@@ -64,12 +64,14 @@ class Hacvf(OnPolicy):
         lower = [self._appraise(model.critic, rollout) for rollout in guided]
         for batch in self._minibatches(upper):
             loss = self._value_loss(model.upper_critic, batch)
-            self._descend(loss + self._subgoal_loss(batch) if steer else loss, model.policies, model.upper_critic)
+            self.optimiser.descend(
+                loss + self._subgoal_loss(batch) if steer else loss, model.policies, model.upper_critic
+            )
         for batch in self._minibatches(lower):
             loss = self._value_loss(model.critic, batch)
             if steer:
                 loss = loss + self._action_loss(model.decide(batch.normalised, one_hot(batch.skill), roster)[0], batch)
-            self._descend(loss, model.policies, model.critic)
+            self.optimiser.descend(loss, model.policies, model.critic)
 
     @torch.no_grad()
     def _appraise_subgoals(self, rollout: Rollout) -> Experience:

@@ -20,7 +20,7 @@ from hacasdm_trainer.settings import Settings
 
 
 class Haddpg(Baseline):
-    learning_rate = 1e-3
+    learning_rate = 5.6e-4
     actor_share = 0.3
     """Of the learning rate: an actor that outruns its critic climbs the critic's errors."""
     replays = 1.0
@@ -45,7 +45,7 @@ class Haddpg(Baseline):
             self._replay.add(rollout, model.normaliser(rollout.observation))
         for step in range(max(round(self.replays * sum(len(one.reward) for one in rollouts) / ticks), 1)):
             batch = self._replay.sample(ticks)
-            self._descend(self._critic_loss(batch), model.action_values)
+            self.optimiser.descend(self._critic_loss(batch), model.action_values)
             if step % self.actor_period == 0:
                 if steer:
                     self._climb(batch.state)
@@ -75,7 +75,9 @@ class Haddpg(Baseline):
             own, policy = actions[index], model.policy(index)
             joint = torch.cat([action if action is own else action.detach() for action in actions], dim=1)
             gain = self._note("q", value.judge(read, joint, roster)).sum() / own[..., 0].numel()
-            self._descend(self.action_cost * self._note("action_size", own.square().sum(-1).mean()) - gain, policy)
+            self.optimiser.descend(
+                self.action_cost * self._note("action_size", own.square().sum(-1).mean()) - gain, policy
+            )
             if index != turns[-1]:
                 with torch.no_grad():
                     actions[index] = choose(policy, roster.by_class(state)[index][..., :OBSERVATION_SIZE]).mean

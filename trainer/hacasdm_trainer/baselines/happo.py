@@ -14,7 +14,7 @@ LARGEST_LOG_FACTOR = 1.0
 
 
 class Happo(OnPolicy):
-    learning_rate = 1e-3
+    learning_rate = 5.6e-4
     epochs = 1
 
     def _learn(self, rollouts: Sequence[Rollout], steer: bool) -> None:
@@ -22,7 +22,7 @@ class Happo(OnPolicy):
         appraised = [self._appraise(critic, rollout) for rollout in rollouts]
         whole = Experience(*map(torch.cat, zip(*appraised, strict=True))) if len(appraised) > 1 else appraised[0]
         for batch in self._minibatches([whole]):
-            self._descend(self._value_loss(critic, batch), critic)
+            self.optimiser.descend(self._value_loss(critic, batch), critic)
         log_ratio = torch.zeros_like(whole.advantage)
         turns = self._turns() if steer else []
         for index in turns:
@@ -31,7 +31,7 @@ class Happo(OnPolicy):
             policy = self._model.policy(index)
             for _ in range(self.epochs):
                 for batch in self._minibatches([own]):
-                    self._descend(self._action_loss(choose(policy, batch.normalised), batch), policy)
+                    self.optimiser.descend(self._action_loss(choose(policy, batch.normalised), batch), policy)
             if index != turns[-1]:
                 with torch.no_grad():
                     updated = choose(policy, own.normalised).log_probability(own.action)

@@ -10,7 +10,7 @@ from hacasdm_trainer.baselines.base import Baseline
 from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.learning.learner import DISCOUNT, ENTROPY_WEIGHT, TRACE
 from hacasdm_trainer.losses.cognition import Gaussian
-from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate
+from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate, standardised
 from hacasdm_trainer.networks.critic import VALUE_SCALE, Critic
 
 
@@ -33,7 +33,7 @@ class OnPolicy(Baseline):
         parts = zip(normalised.split(2), hidden.split(2), strict=True)
         value = torch.cat([critic(*part, self._roster)[0] for part in parts])
         advantage = advantages(rollout.reward, value, rollout.ended, rollout.cut, discount, TRACE)
-        standard = (advantage - advantage.mean()) / (advantage.std() + 1e-6)
+        standard = standardised(advantage, value[:-1])
         choices = rollout.skill, rollout.action, rollout.log_probability
         return Experience(normalised[:-1], hidden[:-1], *choices, standard, advantage + value[:-1])
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,17 @@ SNAPSHOT_TICKS = 16
 NO_EDGE_SHARE = 0.3
 
 _CHANGING = ("world", "body", "mind", "team", "views", "near", "region", "outcome", "observation")
+
+
+class Step(NamedTuple):
+    """What a tick brought, [world, drone or 1, ...]."""
+
+    reward: NDArray
+    ended: NDArray
+    cut: NDArray
+    """The episode stopped short, at a contact or for time."""
+    advice: NDArray
+    """The horizontal action that the shield would have had instead, or NaN where it had no objection."""
 
 
 class Arena:
@@ -43,14 +55,15 @@ class Arena:
         setting = np.broadcast_to(self._setting[:, None], (*outcome.shape, 5))
         return np.concatenate([2 * outcome["gap"][..., None] - 1, outcome["arrived"][..., None], setting], axis=-1)
 
-    def step(self, actions: NDArray[np.float32]) -> tuple[NDArray, NDArray, NDArray]:
-        """Fly a tick. Returns rewards [world, drone], and the worlds whose episodes ended and were cut short."""
+    def step(self, actions: NDArray[np.float32]) -> Step:
         if self._ticks % SNAPSHOT_TICKS == 0:
             self._take_snapshot()
         self._ticks += 1
         self.simulator.step(actions)
         outcome = self.simulator.worlds.outcome
         rewards, crashed, ended = reward(outcome), (outcome["gap"] <= 0).any(axis=1), outcome["arrived"].all(axis=1)
+        corrected = outcome["correction"] > SHIELDED_MPS
+        advice = np.where(corrected[..., None], outcome["advice"], np.float32("nan"))
         cut = (crashed | self.simulator.finished()) & ~ended
         shielded = self._setting[:, 0] > 0
         self.tally.update(
@@ -61,12 +74,12 @@ class Arena:
             unshielded_contacts=(crashed & ~shielded).sum(),
             slot_error=outcome["slot_error"][shielded].sum() / outcome.shape[1],
             speed=outcome["gain"][shielded].sum() / outcome.shape[1],
-            corrections=(outcome["correction"][shielded] > SHIELDED_MPS).sum() / outcome.shape[1],
+            corrections=corrected[shielded].sum() / outcome.shape[1],
         )
         for w in np.flatnonzero(ended | cut).tolist():
             if not (crashed[w] and self._random.random() < RETRY_SHARE and self._retry(w)):
                 self._begin(w, self._draw())
-        return rewards, ended, cut
+        return Step(rewards, ended[:, None], cut[:, None], advice)
 
     def _begin(self, w: int, episode: Episode) -> None:
         self.simulator.load(w, episode)

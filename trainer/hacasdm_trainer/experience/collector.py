@@ -13,7 +13,7 @@ from torch import Tensor
 from hacasdm_runtime.decision.layout import SKILL_TICKS, SKILLS
 from hacasdm_runtime.model.allocator import HISTORY, decode, remember
 from hacasdm_sitl.control.planner import plan_actions
-from hacasdm_trainer.experience.arena import Arena
+from hacasdm_trainer.experience.arena import Arena, Step
 from hacasdm_trainer.experience.curriculum import draw_episode
 from hacasdm_trainer.experience.roster import Roster
 from hacasdm_trainer.networks.model import Model, one_hot
@@ -40,6 +40,7 @@ class Rollout(NamedTuple):
     reward: Tensor
     ended: Tensor
     cut: Tensor
+    advice: Tensor
     # The rest have a row for each allocation rather than each tick.
     brief: Tensor
     history: Tensor
@@ -105,7 +106,7 @@ class Collector:
                 label = keep("label", self._flat(plan_actions(one.worlds, one.work[0], True) for one in simulators))
                 action = label + TEACHER_NOISE * torch.randn_like(label) if flown == "teacher" else action
             keep("log_probability", choice.log_probability(action)[0])
-            for name, values in zip(("reward", "ended", "cut"), self._step(keep("action", action[0])), strict=True):
+            for name, values in zip(Step._fields, self._step(keep("action", action[0])), strict=True):
                 keep(name, values)
         return Rollout(*(torch.cat(column) if column else torch.empty(0) for column in rows.values()))
 
@@ -120,11 +121,10 @@ class Collector:
         self._history = remember(self._history, skills)
         return skills
 
-    def _step(self, action: Tensor) -> tuple[NDArray, NDArray, NDArray]:
+    def _step(self, action: Tensor) -> list[NDArray]:
         actions = action[0].cpu().numpy()
         steps = [arena.step(actions[rows]) for arena, rows in zip(self._arenas, self._roster.rows, strict=True)]
-        rewards, ended, cut = zip(*steps, strict=True)
-        return self._flat(rewards), self._flat(one[:, None] for one in ended), self._flat(one[:, None] for one in cut)
+        return [self._flat(column) for column in zip(*steps, strict=True)]
 
     def _observations(self) -> NDArray[np.float32]:
         return self._flat(arena.simulator.worlds.observation for arena in self._arenas)

@@ -45,7 +45,7 @@ def _varied(episode: Episode, random: np.random.Generator) -> Episode:
     conditions = replace(
         usual,
         wind_mps=max(usual.wind_mps, random.uniform(-4, 5)),
-        gust_mps=max(usual.gust_mps, random.uniform(-1.5, 2)),
+        gust_mps=max(usual.gust_mps * random.uniform(1, 1.5), random.uniform(-1.5, 2)),
         command_delay_s=random.uniform(0.05, 0.19),
         peer_delay_s=max(usual.peer_delay_s, random.uniform(-0.2, 0.3)),
         peer_loss=max(usual.peer_loss, random.uniform(-0.2, 0.35)),

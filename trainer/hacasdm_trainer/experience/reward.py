@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from hacasdm_runtime.decision.tick import SHIELDED_MPS
 
 CONTACT = 150.0
-SLOT_PER_M = 3.5
-ROUTE_PER_M = 0.04
+PACE = 4.5
+SLOT_PER_M = 6.0
+ROUTE_PER_M = 0.15
 SHIELDED = 1.5
 CORRECTION_PER_MPS = 1.5
 GRAZE = 10.0
@@ -21,8 +22,7 @@ def reward(outcome: NDArray) -> NDArray[np.float32]:
     """Rewards [world, drone] for the simulator's outcomes of one tick."""
     gap, correction = outcome["gap"], outcome["correction"]
     own = (
-        np.minimum(outcome["gain"], 1.2)
-        - 1
+        PACE * (np.minimum(outcome["gain"], 1.2) - 1)
         - SLOT_PER_M * np.minimum(outcome["slot_error"], 0.5 * outcome["slot_error"] + 0.75)
         - ROUTE_PER_M * outcome["route_error"]
         - np.float32(SHIELDED) * (correction > SHIELDED_MPS)

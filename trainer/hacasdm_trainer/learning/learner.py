@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from hacasdm_runtime.decision import layout
@@ -13,25 +13,26 @@ from hacasdm_runtime.decision.layout import SKILL_TICKS, TARGET_SIZE
 from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.experience.roster import Roster
 from hacasdm_trainer.learning.allocation import allocator_logits, label_loss, skill_head_loss, skill_labels
+from hacasdm_trainer.learning.optimiser import Optimiser
 from hacasdm_trainer.learning.windows import cut_windows
 from hacasdm_trainer.losses.cognition import Gaussian, grounding, self_dissonance, team_dissonance
-from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate, discounted
+from hacasdm_trainer.losses.policy_gradient import advantages, advice_loss, clipped_surrogate, discounted, standardised
 from hacasdm_trainer.losses.skills import diversity_reward
 from hacasdm_trainer.networks.critic import VALUE_SCALE
 from hacasdm_trainer.networks.model import Model, one_hot
 from hacasdm_trainer.settings import Settings
 
-LEARNING_RATE = 4e-4
+LEARNING_RATE = 5.6e-4
 """At `SAMPLES_A_STEP`. It grows with the square root of a larger step's samples."""
-DISCOUNT = 0.96
-TRACE = 0.85
-EPOCHS = 1
-SAMPLES_A_STEP = 1000
+DISCOUNT = 0.94
+TRACE = 0.65
+SAMPLES_A_STEP = 2000
 SCD_WEIGHT = 0.003
 """Eq. 2's alpha."""
 TCD_WEIGHT = 0.02
 """And its beta."""
-DIVERSITY_WEIGHT = 0.05
+ADVICE_WEIGHT = 2.0
+DIVERSITY_WEIGHT = 0.1
 ENTROPY_WEIGHT = 0.003
 LABEL_WEIGHT = 0.3
 SKILL_ENTROPY_WEIGHT = 0.05
@@ -50,6 +51,7 @@ class _Ticks(NamedTuple):
     advantage: Tensor
     value: Tensor
     future: Tensor
+    advice: Tensor
 
 
 class _Allocations(NamedTuple):
@@ -69,7 +71,7 @@ Batch = TypeVar("Batch", bound=tuple[Tensor, ...])
 class Learner:
     def __init__(self, model: Model, settings: Settings, roster: Roster) -> None:
         self._model, self._settings, self._roster = model, settings, roster
-        self.optimiser = torch.optim.Adam(model.parameters(), LEARNING_RATE, betas=(0.9, 0.99), eps=1e-6, fused=True)
+        self.optimiser = Optimiser(model.parameters(), LEARNING_RATE)
         self._figures: dict[str, list[Tensor]] = defaultdict(list)
 
     def update(self, rollouts: Sequence[Rollout], rate: float, steer: bool = True) -> dict[str, float]:
@@ -82,11 +84,10 @@ class Learner:
         )
         prepared = [self._prepare(rollout) for rollout in rollouts]
         model = self._model
-        for _ in range(EPOCHS):
-            for ticks in self._minibatches([ticks for ticks, _ in prepared]):
-                self._descend(self._flight_loss(ticks, steer), model.policies, model.critic)
+        for ticks in self._minibatches([ticks for ticks, _ in prepared]):
+            self.optimiser.descend(self._flight_loss(ticks, steer), model.policies, model.critic)
         for allocations in self._minibatches([allocations for _, allocations in prepared]):
-            self._descend(self._allocation_loss(allocations, steer), model.allocator)
+            self.optimiser.descend(self._allocation_loss(allocations, steer), model.allocator)
         return self._take_figures()
 
     def _take_figures(self) -> dict[str, float]:
@@ -107,14 +108,14 @@ class Learner:
             reward = reward + DIVERSITY_WEIGHT * diversity.repeat_interleave(SKILL_TICKS, dim=0)
         advantage = advantages(reward, value, rollout.ended, rollout.cut, DISCOUNT, TRACE)
         returns = advantage + value[:-1]
-        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-6)
+        advantage = standardised(advantage, value[:-1])
 
         last = (rollout.ended | rollout.cut).unsqueeze(-1)
         weight = discounted(torch.ones_like(last, dtype=torch.float32), last, _FORESIGHT)
         motion = discounted(normalised[1:, :, _FORESEEN] * ~last, last, _FORESIGHT) / weight
         future = torch.cat([motion, returns.unsqueeze(-1) / (2 * VALUE_SCALE)], dim=-1)
-        skill, old = one_hot(rollout.skill), rollout.log_probability
-        ticks = _Ticks(normalised[:-1], rollout.hidden[:-1], skill, rollout.action, old, advantage, returns, future)
+        decided = one_hot(rollout.skill), rollout.action, rollout.log_probability
+        ticks = _Ticks(normalised[:-1], rollout.hidden[:-1], *decided, advantage, returns, future, rollout.advice)
 
         # An allocation is credited with what followed it, for the drone and for its team alike.
         credit = advantage[::SKILL_TICKS].unsqueeze(-1)
@@ -141,6 +142,8 @@ class Learner:
             loss = loss + surrogate - ENTROPY_WEIGHT * self._note("entropy", choice.deviation.log().sum(-1).mean())
             self._note("policy_change", 0.5 * (log_probability - ticks.log_probability).square())
             self._note("target_variance", local.mean.var(dim=1))
+            if settings.uses("imitation"):
+                loss = loss + ADVICE_WEIGHT * self._note("advice", advice_loss(choice.mean, ticks.advice))
             if settings.uses("scd"):
                 loss = loss + SCD_WEIGHT * self._note("scd", self_dissonance(local, target))
         return loss
@@ -169,13 +172,6 @@ class Learner:
             whole = type(whole)(*(torch.cat(column) for column in zip(*batches, strict=True)))
         for rows in torch.randperm(len(whole[0])).split(max(round(SAMPLES_A_STEP / self._roster.drones), 1)):
             yield type(whole)(*(column[rows] for column in whole))
-
-    def _descend(self, loss: Tensor, *clipped: nn.Module) -> None:
-        self.optimiser.zero_grad()
-        loss.backward()
-        for module in clipped:
-            nn.utils.clip_grad_norm_(module.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
 
     def _note(self, name: str, values: Tensor) -> Tensor:
         self._figures[name].append(values.detach().mean())

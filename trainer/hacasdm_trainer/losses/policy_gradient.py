@@ -2,8 +2,10 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 CLIP = 0.2
+VALUE_FLOOR = 10.0
 
 
 def advantages(reward: Tensor, value: Tensor, ended: Tensor, cut: Tensor, discount: float, trace: float) -> Tensor:
@@ -22,6 +24,18 @@ def discounted(values: Tensor, last: Tensor, factor: float) -> Tensor:
     for tick in reversed(range(len(values) - 1)):
         total[tick] += kept[tick] * total[tick + 1]
     return total
+
+
+def standardised(advantage: Tensor, value: Tensor) -> Tensor:
+    """Advantages of unit spread. Each counts against its state's value, or the hardest states would drown the rest."""
+    relative = advantage / (value.abs() + VALUE_FLOOR)
+    return (relative - relative.mean()) / (relative.std() + 1e-6)
+
+
+def advice_loss(action: Tensor, advice: Tensor) -> Tensor:
+    """How far horizontal actions lie from the shield's, on the ticks at which it had one to give."""
+    miss = (action[..., :2] - advice.nan_to_num()) * advice.isfinite()
+    return functional.smooth_l1_loss(miss, torch.zeros_like(miss), beta=0.3)
 
 
 def clipped_surrogate(log_probability: Tensor, old_log_probability: Tensor, advantage: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ class Allocator(nn.Module):
         self.own = mlp(WIDTH, SKILLS)
 
     def forward(self, observation: Tensor, vehicle_class: Tensor, history: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For teams [team, drone, ...]: each drone's own logits, its attention to earlier drones, and their influence."""
+        """For teams [team, drone, ...]: each drone's own logits, attention to earlier drones, and influence."""
         embeddings = self.embed(self.normaliser(observation)).unflatten(-1, (-1, WIDTH))
         embedded = (embeddings * vehicle_class.unsqueeze(-1)).sum(dim=-2).relu()
         query, key, value = self.encoder_attention(embedded).split([_KEY, _KEY, WIDTH], dim=-1)

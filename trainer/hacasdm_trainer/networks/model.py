@@ -18,7 +18,7 @@ def one_hot(skill: Tensor) -> Tensor:
 
 
 class Model(nn.Module):
-    """Its methods take tensors [tick, drone, ...] in a roster's order, and send each drone through its class's policy."""
+    """Its methods take tensors [tick, drone, ...] in a roster's order, and give each drone its class's policy."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
