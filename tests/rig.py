@@ -25,7 +25,7 @@ from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.link.tlog import TlogWriter
 from hacasdm_runtime.model.bundle import make_bundle
-from hacasdm_runtime.operator.console import Operator
+from hacasdm_runtime.operator.core import Operator
 from hacasdm_sitl.autopilot.arducopter import ArduCopter
 from hacasdm_sitl.autopilot.estimator import Estimator
 from hacasdm_sitl.autopilot.parameters import arducopter_tuning, px4_tuning

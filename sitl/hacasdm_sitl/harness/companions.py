@@ -42,11 +42,12 @@ class Companion(Protocol):
 class LocalAgent:
     """An agent on the simulation's clock."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, keep_log: bool) -> None:
         self.phase, self.note, self.setpoint = agent.phase, agent.note, agent.setpoint
         self._agent, self._alive, self._ticks = agent, True, 0
         self._log = io.BytesIO()
-        agent.record(TlogWriter(self._log, time.time()))
+        if keep_log:
+            agent.record(TlogWriter(self._log, time.time()))
 
     def exchange(self, autopilot: bytes, camera: bytes, radio: bytes, now_s: float) -> tuple[bytes, bytes]:
         if not self._alive:

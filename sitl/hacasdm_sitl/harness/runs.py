@@ -5,6 +5,7 @@ import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,7 @@ def run(
     """
     if out:
         out.mkdir(parents=True, exist_ok=True)
+    settings = replace(settings, keep_logs=out is not None)
     scores, failed = [], []
     shown: dict[bool, dict[int, Flight]] = {True: {}, False: {}}
     landed, simulated_s, cpu_s = 0, 0.0, 0.0

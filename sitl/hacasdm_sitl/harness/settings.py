@@ -47,6 +47,8 @@ class Settings:
     connect: tuple[str, ...] = ()
     true_delay_s: float | None = None
     true_accel_mps2: float | None = None
+    keep_logs: bool = True
+    """No flag: the agents' logs are held in memory, and each holds all that every peer sent."""
 
     def __post_init__(self) -> None:
         emulated_only = {

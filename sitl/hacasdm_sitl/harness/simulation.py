@@ -16,7 +16,7 @@ from hacasdm_runtime.edge.station import Station
 from hacasdm_runtime.link.packets import EDGE_ID, OPERATOR_ID, Phase, describe
 from hacasdm_runtime.link.swarm import NONCE_SIZE
 from hacasdm_runtime.model.bundle import Bundle
-from hacasdm_runtime.operator.console import Operator
+from hacasdm_runtime.operator.core import Operator
 from hacasdm_sitl.autopilot.camera import RangeCamera
 from hacasdm_sitl.harness import pace
 from hacasdm_sitl.harness.aircraft import Aircraft, NearbyTrees
@@ -157,7 +157,11 @@ class Simulation:
         for index, member in enumerate(fleet.drones):
             # Made even for a process of its own, which then finds the kernels compiled.
             agent = Agent(self.site, member.id, bundle, 0.0, options=options, nonce=self._random.bytes(NONCE_SIZE))
-            companion = AgentProcess(member.id, site_dir, settings.bundle) if settings.realtime else LocalAgent(agent)
+            companion: Companion = (
+                AgentProcess(member.id, site_dir, settings.bundle)
+                if settings.realtime
+                else LocalAgent(agent, settings.keep_logs)
+            )
             stack.callback(self._stop, member.id, companion)
             lens = fleet.vehicle(index).camera
             range_m = min(conditions.camera_range_m.get(member.vehicle_class, lens.range_m), lens.range_m)

@@ -13,7 +13,7 @@ from hacasdm_runtime.config.keys import generate_keys
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
-from hacasdm_runtime.operator.console import Operator
+from hacasdm_runtime.operator.core import Operator
 from hacasdm_runtime.updates.assignment import Assignment, Release
 
 
