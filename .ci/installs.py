@@ -3,7 +3,8 @@
     python .ci/installs.py [base] [aarch64] [sitl] [train] [oldest]
 
 It needs Linux and a package index, and takes minutes, so it is no part of `make test`. `sitl` installs the last
-commit, and the others the working tree. Under root, `base` runs its commands as the user nobody.
+commit, and the others the working tree. Under root, `base` runs its commands as the user nobody, so start it with a
+Python that every user may run.
 """
 
 import argparse
@@ -98,7 +99,8 @@ def aarch64(work: Path, wheel: Path) -> str:
 
 def sitl(work: Path, _: Path) -> str:
     """From a git URL."""
-    hacasdm = install(work, f"hacasdm[sitl] @ git+{CHECKOUT.as_uri()}") / "hacasdm"
+    url = CHECKOUT.as_uri().replace("file://", "git+file://localhost")  # older pips want a host
+    hacasdm = install(work, f"hacasdm[sitl] @ {url}") / "hacasdm"
     flight = json.loads(run(hacasdm, "demo", "--out", "demo", "--json", cwd=work).stdout)
     require((work / "demo/report.html").is_file(), "the demo wrote no report")
     return f"the demo flies, in {flight['time_s']:.1f} s"
