@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import torch
 from torch import nn
@@ -48,6 +49,7 @@ def _export(
     model.ir_version = IR_VERSION
     # The exporter's notes hold stack traces, and with them the paths of the machine that ran it.
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
     return bytes(model.SerializeToString())

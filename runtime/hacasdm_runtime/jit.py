@@ -46,7 +46,7 @@ def bound(compiled: Any, *examples: Any) -> Callable[..., Any]:
     return cast(Callable[..., Any], compiled.compile(tuple(map(numba.typeof, examples))))
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     root = _cache_root()
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     try:

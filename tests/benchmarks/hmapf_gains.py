@@ -1,6 +1,6 @@
 """Tune HMAPF's gains by the cross-entropy method, for training's reward on `forest`.
 
-It simulates about as many steps as the tuning of each learned baseline. Run: python tests/benchmarks/hmapf_gains.py
+It simulates about 1.2 million swarm steps. Run: python tests/benchmarks/hmapf_gains.py
 """
 
 import numpy as np

@@ -10,7 +10,7 @@ from torch.distributions import Normal
 
 from hacasdm_trainer.learning.allocation import label_loss
 from hacasdm_trainer.losses.cognition import Gaussian, floored, grounding, self_dissonance, team_dissonance
-from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate
+from hacasdm_trainer.losses.policy_gradient import advantages, advice_loss, clipped_surrogate, standardised
 from hacasdm_trainer.losses.skills import (
     alignment_loss,
     balanced_skills,
@@ -114,3 +114,17 @@ def test_diversity_reward():
 def test_label_loss_skips_windows_without_a_label():
     logits = tensor([[[0.25, 0.75], [0.5, 0.5]]]).log()
     assert label_loss(logits, tensor([[[1.0, 0.0], [0.0, 0.0]]])).item() == pytest.approx(math.log(4) / 2)
+
+
+def test_an_advantage_counts_against_its_states_value():
+    # 2 / (0 + 10), 8 / (30 + 10) and -2 / (10 + 10) are 0.2, 0.2 and -0.1: a mean of 0.1, and a deviation of 0.1732.
+    found = standardised(tensor([2.0, 8.0, -2.0]), tensor([0.0, -30.0, -10.0]))
+    assert found.tolist() == pytest.approx([0.5773, 0.5773, -1.1547], abs=1e-3)
+
+
+def test_advice_counts_only_where_the_shield_gave_some():
+    action = tensor([[1.0, 0.15, 9.0, 9.0], [5.0, 5.0, 9.0, 9.0]], requires_grad=True)
+    loss = advice_loss(action, tensor([[0.0, 0.0], [math.nan, math.nan]]))
+    assert loss.item() == pytest.approx(((1 - 0.15) + 0.15**2 / 0.6) / 4)
+    loss.backward()
+    assert action.grad.flatten().tolist() == pytest.approx([0.25, 0.125, 0, 0, 0, 0, 0, 0])

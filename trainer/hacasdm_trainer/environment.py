@@ -27,7 +27,7 @@ class SwarmEnv(ParallelEnv):
     or truncated at the time limit. A contact is a cost, and the flight goes on.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"name": "hacasdm_swarm_v0", "render_modes": []}  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {"name": "hacasdm_swarm_v0", "render_modes": []}
     render_mode = None
 
     def __init__(

@@ -54,6 +54,7 @@ def fly(
 ) -> Iterator[Flown]:
     """The `forest` episodes that `hacasdm eval` would fly for these seeds."""
     returns: deque[NDArray] = deque()  # views into the sums of the worlds that fly together
+    sums = np.zeros(0)
 
     def add_reward(simulator: Simulator) -> None:
         nonlocal sums
@@ -63,7 +64,6 @@ def fly(
             returns.extend(sums[:, None])
         sums += reward(simulator.worlds.outcome).mean(axis=1) * (world["live"] & (world["tick"] > 0))
 
-    sums = np.zeros(0)
     episodes = (Episode(make_course("forest", seed, fleet, obstacles), fleet, seed, shield) for seed in seeds)
     for flight in fly_episodes(episodes, pilot, add_reward):
         yield Flown(flight, score(flight), returns.popleft().item())

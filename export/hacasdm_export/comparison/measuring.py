@@ -23,7 +23,8 @@ SKILL_FLIGHTS = 12
 
 def fly_trials(pilot: Pilot, entry: Entry, plan: Plan) -> Result:
     fleet, result = entry.fleet(), Result(name=entry.name, seed=entry.seed)
-    traces, flights = [], []
+    traces = []
+    flights: list[Flight] = []
     for shield in (True, False):
         for seed, flown in zip(seeds := plan.seeds(entry.seed), fly(pilot, fleet, seeds, shield=shield), strict=True):
             result.rows.append(_row("forest", shield, seed, flown))

@@ -58,7 +58,7 @@ class Entry(NamedTuple):
         return three_class_fleet(drones) if self.name == "three-classes" else paper_fleet(drones)
 
     def settings(self, plan: Plan) -> Settings:
-        method = next((method for method in LEARNED if method == self.name), "hacasdm")
+        method: Method = self.name if self.name in LEARNED else "hacasdm"
         settings = Settings(self.fleet(), plan.steps, self.seed, drones_at_once=plan.drones_at_once, method=method)
         return msgspec.structs.replace(settings, without=("imitation",)) if self.name == "no-imitation" else settings
 

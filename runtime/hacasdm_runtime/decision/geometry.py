@@ -1,9 +1,15 @@
 """Small plane geometry for the kernels."""
 
 import math
+from typing import cast
+
+import numpy as np
 
 from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined
+
+f32 = cast(type[float], np.float32)
+"""Single precision, in which a vector register holds twice as many values."""
 
 
 @inlined

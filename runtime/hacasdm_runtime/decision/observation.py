@@ -6,13 +6,11 @@ import numpy as np
 
 from hacasdm_runtime.decision import layout
 from hacasdm_runtime.decision.formation import route_length
-from hacasdm_runtime.decision.geometry import clear_ranking, norm, rank, to_route
+from hacasdm_runtime.decision.geometry import clear_ranking, f32, norm, rank, to_route
 from hacasdm_runtime.decision.rollout import fan_out, roll_out
 from hacasdm_runtime.decision.shield import vouched_distance
 from hacasdm_runtime.decision.state import RAYS, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
-
-f32 = np.float32
 
 SIGHT_M = 6.0
 VOUCHED_M = 4.0

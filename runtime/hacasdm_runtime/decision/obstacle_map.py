@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hacasdm_runtime.decision.free_space import empty, merge, roll
-from hacasdm_runtime.decision.geometry import bearing, norm, shorten, wrap
+from hacasdm_runtime.decision.geometry import bearing, f32, norm, shorten, wrap
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.scan import CLEAR, FULL_RANGE, SECTORS, UNKNOWN
 from hacasdm_runtime.decision.state import MAP_DISCS, Array, Record
@@ -24,7 +24,7 @@ LIFE_PER_SIGHTING_S = 1.0
 LONGEST_LIFE_S = 20.0
 
 _TIDY_TICKS = 3
-_FAR = np.float32(1e9)
+_FAR = f32(1e9)
 
 
 @kernel
@@ -60,7 +60,7 @@ def age_map(chart: Record, own: Record, now: float) -> None:
 def _redundant(chart: Record, disc: int) -> bool:
     """Whether a better attested disc covers this one, to within the error that its own evidence allows."""
     north, east, weight = chart.north[disc], chart.east[disc], chart.weight[disc]
-    spare = np.float32(min(0.02 + 1 / math.sqrt(weight), 0.2) - chart.radius[disc])
+    spare = f32(min(0.02 + 1 / math.sqrt(weight), 0.2) - chart.radius[disc])
     count = np.int32(0)
     for other in range(MAP_DISCS):
         room = chart.radius[other] + spare
@@ -107,15 +107,15 @@ def _likest(chart: Record, seen: Record) -> int:
     best = np.int32(1 << 30)
     for disc in range(MAP_DISCS):
         cost = (chart.north[disc] - north) ** 2 + (chart.east[disc] - east) ** 2 + (chart.radius[disc] - radius) ** 2
-        cost = cost if cost < np.float32(100) else np.float32(100)
-        best = min(best, np.int32((np.int32(cost * np.float32(1e4)) << 8) | disc))
+        cost = cost if cost < f32(100) else f32(100)
+        best = min(best, np.int32((np.int32(cost * f32(1e4)) << 8) | disc))
     return int(best & 255)
 
 
 @inlined
 def discs_at(chart: Record, north: float, east: float, slack: float) -> int:
     """How many discs come within `slack` of a point."""
-    north, east, slack = np.float32(north), np.float32(east), np.float32(slack)  # type: ignore[assignment]
+    north, east, slack = f32(north), f32(east), f32(slack)
     count = np.int32(0)
     for disc in range(MAP_DISCS):
         inside = (chart.north[disc] - north) ** 2 + (chart.east[disc] - east) ** 2 < (chart.radius[disc] + slack) ** 2
@@ -129,10 +129,10 @@ def _explained(chart: Record, seen: Record, slack: float) -> bool:
     for point in range(3):
         if not discs_at(chart, seen.surface[point, 0], seen.surface[point, 1], slack):
             return False
-    north, east, reach = seen.surface[1, 0], seen.surface[1, 1], np.float32(slack)
+    north, east, reach = seen.surface[1, 0], seen.surface[1, 1], f32(slack)
     for disc in range(MAP_DISCS):
         inside = (chart.north[disc] - north) ** 2 + (chart.east[disc] - east) ** 2 < (chart.radius[disc] + reach) ** 2
-        longer = min(chart.life[disc] + np.float32(LIFE_PER_SIGHTING_S), np.float32(LONGEST_LIFE_S))
+        longer = min(chart.life[disc] + f32(LIFE_PER_SIGHTING_S), f32(LONGEST_LIFE_S))
         chart.life[disc] = longer if inside else chart.life[disc]
     return True
 

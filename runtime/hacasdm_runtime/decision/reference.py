@@ -6,10 +6,8 @@ and carries its acceleration, almost at once.
 
 import math
 
-import numpy as np
-
 from hacasdm_runtime.decision.formation import held_up
-from hacasdm_runtime.decision.geometry import clip, shorten, to_route
+from hacasdm_runtime.decision.geometry import clip, f32, shorten, to_route
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined, kernel
@@ -32,9 +30,9 @@ CALM_MPS = 0.13
 BUFFETING_S = (2.0, 5.0)
 """How long the estimate of buffeting takes to rise, and to fall."""
 
-_TICK = np.float32(TICK_S)
-_ONE = np.float32(1)
-_TINY = np.float32(1e-9)
+_TICK = f32(TICK_S)
+_ONE = f32(1)
+_TINY = f32(1e-9)
 
 
 @inlined

@@ -142,3 +142,12 @@ def test_eval_writes_a_report(capsys, tmp_path):
 def test_bad_input_exits_2_with_the_cause(capsys, arguments, cause):
     assert main(["eval", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("action", [(0.5, 0, 0, 0), (-0.4, 0, 0, 0), (0, 0.4, 0, 0), (0, 0, 6, 0)])
+def test_a_policy_with_a_bias_cannot_keep_the_team_from_its_goal(action):
+    assert score(fly(northward([]), Pushing(action))).success
+
+
+def test_a_policy_that_will_not_move_loses_its_say():
+    assert fly(northward([]), Pushing((-1.7, 0, 0, 0))).position[-1, :, 0].mean() > 5

@@ -34,8 +34,7 @@ class Baseline(Learner, ABC):
     learning_rate: float
 
     def update(self, rollouts: Sequence[Rollout], rate: float, steer: bool = True) -> dict[str, float]:
-        for group in self.optimiser.param_groups:
-            group["lr"] = self.learning_rate * rate * group.get("share", 1)
+        self.optimiser.param_groups[0]["lr"] = self.learning_rate * rate
         for rollout in rollouts:
             self._note("reward", rollout.reward)
         self._learn(rollouts, steer)

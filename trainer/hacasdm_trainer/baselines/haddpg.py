@@ -21,8 +21,6 @@ from hacasdm_trainer.settings import Settings
 
 class Haddpg(Baseline):
     learning_rate = 5.6e-4
-    actor_share = 0.3
-    """Of the learning rate: an actor that outruns its critic climbs the critic's errors."""
     replays = 1.0
     """How often a decision is learned from, on average."""
     ticks_ahead = 5
@@ -35,8 +33,6 @@ class Haddpg(Baseline):
 
     def __init__(self, model: ActionValueModel, settings: Settings, roster: Roster) -> None:
         super().__init__(model, settings, roster)
-        self.optimiser.param_groups[0]["params"] = list(model.action_values.parameters())
-        self.optimiser.add_param_group({"params": model.policies.parameters(), "share": self.actor_share})
         self._replay = Replay(DISCOUNT, self.ticks_ahead)
 
     def _learn(self, rollouts: Sequence[Rollout], steer: bool) -> None:

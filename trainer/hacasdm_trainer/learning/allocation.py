@@ -13,8 +13,10 @@ from hacasdm_trainer.networks.model import Model
 
 def allocator_logits(model: Model, roster: Roster, brief: Tensor, history: Tensor, allocated: Tensor) -> Tensor:
     """Logits [allocation, drone, skill], each drone's given what the allocator chose for the drones before it."""
-    teams = roster.teams(brief, history, allocated)
-    logits = [logits_given(*model.allocator(seen, classes, past), chosen) for classes, seen, past, chosen in teams]
+    logits = []
+    for classes, seen, past, chosen in roster.teams(brief, history, allocated):
+        own, attention, influence = model.allocator(seen, classes, past)
+        logits.append(logits_given(own, attention, influence, chosen))
     return roster.flatten(logits, len(brief))
 
 

@@ -42,7 +42,7 @@ def imitate(
     teacher: list[Rollout] = []
     student: list[Rollout] = []
     optimiser = Optimiser(model.parameters(), CLONING_RATE)
-    losses = {}
+    losses: dict[str, float] = {}
     for flown in ROUNDS:
         for _ in range(rollouts):
             (teacher if flown == "teacher" else student).append(collector.collect(model, flown))

@@ -103,8 +103,8 @@ class Learner:
         )
         reward, flown = self._note("reward", rollout.reward), rollout.skill[::SKILL_TICKS]
         if self._settings.uses("allocation"):
-            views = model.discriminator(windows.moves, roster.team_mean(windows.moves))
-            diversity = self._note("diversity", diversity_reward(*views, flown).clamp(min=-2) * windows.whole)
+            own, team = model.discriminator(windows.moves, roster.team_mean(windows.moves))
+            diversity = self._note("diversity", diversity_reward(own, team, flown).clamp(min=-2) * windows.whole)
             reward = reward + DIVERSITY_WEIGHT * diversity.repeat_interleave(SKILL_TICKS, dim=0)
         advantage = advantages(reward, value, rollout.ended, rollout.cut, DISCOUNT, TRACE)
         returns = advantage + value[:-1]
