@@ -1,6 +1,6 @@
 """What each command and documented function costs, on small and large inputs: the tables of docs/speed.md.
 
-    python tests/benchmarks/commands.py [--cold] [--only WORD] [--repeats N]
+    python tests/benchmarks/commands.py [--cold] [--only WORD]
 
 Linux only. Every command is a process of its own, held to one core, and timed by the CPU time that it used.
 """
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -32,8 +33,8 @@ from hacasdm_sitl.batch.evaluation import fly_episodes
 from hacasdm_sitl.batch.pilots import PolicyPilot
 from hacasdm_sitl.batch.simulator import Episode
 from hacasdm_sitl.harness.episode import fly_episode
+from hacasdm_sitl.harness.settings import Episode as SitlEpisode
 from hacasdm_sitl.harness.settings import Settings
-from hacasdm_sitl.harness.sites import site_episode
 from hacasdm_sitl.report.page import write_report
 from hacasdm_sitl.scoring.metrics import score, summarise
 from hacasdm_sitl.world.courses import make_course, tree_map_course
@@ -70,20 +71,22 @@ def write_inputs():
     stems = np.random.default_rng(7).uniform((0, 0, 10), (250, 2000, 100), (50_000, 3))  # as dense as `forest`
     np.savetxt("stems.csv", stems, "%.2f", ",", header="x,y,dbh_cm", comments="")
     fleet, fence = paper_fleet(), [(-20, -20), (1020, -20), (1020, 1020), (-20, 1020)]
-    route = Route([(0, 0, -3), (1000, 0, -3), (1000, 1000, -3)], fleet.slots(), speeds_mps=[2000 / 3600] * 2)
+    route = Route([(0, 0, -3), (1000, 0, -3), (1000, 1000, -3)], fleet.slots())
     save_site(make_site(fleet, route, [fence], generate_keys()[0]), Path("long"))
 
 
 @cache
 def write_hour_logs():
-    """The long site takes an hour, which is longer than an emulated battery lasts."""
+    """Five drones fly through a thin wood until the hour is up, which is longer than an emulated battery lasts."""
 
     def recharge(simulation, _):
         for autopilot in simulation.aircraft.autopilots:
             autopilot.charge = 1.0
 
-    outcome = fly_episode(site_episode(load_site("long"), 0, obstacles=1000), Settings(), load_bundle(), recharge)
-    assert outcome.simulated_s > 3500, outcome
+    fleet, trees = paper_fleet(), np.random.default_rng(7).uniform((0, -15, 0.05), (15_000, 15, 0.5), (5000, 3))
+    course = replace(tree_map_course(trees, 0, fleet), time_limit_s=3600)
+    outcome = fly_episode(SitlEpisode(course, fleet), Settings(), load_bundle(), recharge)
+    assert outcome.simulated_s > 3600, outcome
     Path("hour.tlog").write_bytes(outcome.logs[1])
     Path("headless-hour.tlog").write_bytes(outcome.logs[1][10_000:])
 
@@ -105,6 +108,12 @@ def cost(arguments, kernels=None):
     if status not in (0, 1) or "Traceback" in done.stderr:
         sys.exit(f"hacasdm {arguments} ended with {status:g}: {done.stderr}")
     return cpu_s, peak_mib
+
+
+def least_cost(arguments):
+    """A short command counts at the cheapest of three runs."""
+    first = cost(arguments)
+    return min(first, cost(arguments), cost(arguments)) if first[0] < 2 else first
 
 
 def functions():
@@ -133,24 +142,25 @@ def row(*cells):
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def main(cold: bool = False, only: str = "", repeats: int = 2):
+def main(cold: bool = False, only: str = ""):
     """Print the tables, as Markdown.
 
     Args:
         cold: Also time first runs, each with an empty cache of kernels.
         only: Keep to the commands that have this in them.
-        repeats: Each command runs this often, and counts at its cheapest. The first run may have to compile.
     """
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_inputs()
+        for arguments in COLD:  # compiles what the user's cache lacks
+            cost(arguments)
         row("Command", "Input", "CPU, s", "Peak, MiB")
         row(*["---"] * 4)
         for given, arguments in COMMANDS:
             if only in arguments:
                 if "hour" in arguments:
                     write_hour_logs()
-                cpu_s, peak_mib = min(cost(arguments) for _ in range(repeats))
+                cpu_s, peak_mib = least_cost(arguments)
                 name = arguments if "--help" in arguments else arguments.split()[0]
                 row(f"`{name}`", given, f"{cpu_s:.2f}" if cpu_s < 1 else f"{cpu_s:.1f}", f"{peak_mib:.0f}")
         for number, arguments in enumerate(COLD if cold else []):
