@@ -50,7 +50,7 @@ def find_detour(mind: Record, work: Record) -> None:
         mind.detour = 0
         return
     mind.detour = DETOUR_TICKS if way_x * x + way_y * y < 0.8 else mind.detour - 1
-    speed = min(DETOUR_MPS, mind.limits.speed, 0.5 + wanted)
+    speed = min(DETOUR_MPS, mind.top_speed, 0.5 + wanted)
     mind.nominal[0], mind.nominal[1] = from_route(mind, speed * way_x, speed * way_y)
 
 

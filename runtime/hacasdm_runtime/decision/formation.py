@@ -135,8 +135,8 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
     astray = norm(mind.slot_error[0], mind.slot_error[1]) - 0.7 * ARRIVAL_M
     mind.latitude = clip(max(to_go / _SETTLING_M, astray), 0.0, 1 - held_up(mind))
     homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
-    speed = min(mind.limits.team_speed, route[min(int(mind.progress / ROW_M) + 2, len(route) - 1), 5])
-    speed = min(speed, _GOAL_GAIN * to_go) * clip((4.5 - mind.straggle) / 2.5, 0.0, 1.0)
+    cap = route[min(int(mind.progress / ROW_M) + 2, len(route) - 1), 5]
+    speed = min(mind.limits.team_speed, cap, _GOAL_GAIN * to_go) * clip((4.5 - mind.straggle) / 2.5, 0.0, 1.0)
     speed *= clip(1 - _CAUTION * (mind.margin - _FULL_SPEED_MARGIN_M), 0.6, 1.0)
     moves = _slot(_motion(route, mind.progress + 0.3 * speed), own)
     back = shorten(mind.route_error[0], mind.route_error[1], 2.0)
@@ -146,6 +146,7 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
         speed * moves[1] + _SLOT_GAIN * pull[1] + homing * back[1],
         mind.limits.speed,
     )
+    mind.top_speed = clip(norm(mind.nominal[0], mind.nominal[1]), min(cap, mind.limits.speed), mind.limits.speed)
     sink = speed * moves[2] + _HEIGHT_GAIN * (mind.slot_error[2] + mind.route_error[2] + _give_way(mind, team))
     mind.nominal[2] = clip(sink, -mind.limits.climb, mind.limits.climb)
 

@@ -142,6 +142,7 @@ MIND = record(
     ("straggle", "f8"),  # how far the worst member is from its slot
     ("turn", "f8"),  # of the formation over the next few metres, rad
     ("nominal", "f8", 3),  # the plain formation-keeping velocity
+    ("top_speed", "f8"),  # of a command here: the route's cap, or what regaining the slot takes if that is more
     ("latitude", "f8"),  # the share of an action that counts: it fades at the goal, and while the team is held up
     ("arrived", "?"),
     ("stuck", "i8"),  # ticks for which it has wanted to move, and not

@@ -95,7 +95,7 @@ def act(mind: Record, team: Array, action: Array, hold: bool, work: Record) -> N
     else:
         x, y = to_route(mind, mind.nominal[0], mind.nominal[1])
         share = mind.latitude
-        x, y = shorten(x + share * ACTION_SCALE[0] * action[0], y + share * ACTION_SCALE[1] * action[1], limits.speed)
+        x, y = shorten(x + share * ACTION_SCALE[0] * action[0], y + share * ACTION_SCALE[1] * action[1], mind.top_speed)
         down = clip(mind.nominal[2] + share * ACTION_SCALE[2] * action[2], -limits.climb, limits.climb)
         # The camera looks where the drone wants to go, and along the route when that is nowhere.
         north, east = from_route(mind, x + 0.5, y)

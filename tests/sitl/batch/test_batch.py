@@ -151,3 +151,12 @@ def test_a_policy_with_a_bias_cannot_keep_the_team_from_its_goal(action):
 
 def test_a_policy_that_will_not_move_loses_its_say():
     assert fly(northward([]), Pushing((-1.7, 0, 0, 0))).position[-1, :, 0].mean() > 5
+
+
+@pytest.mark.parametrize("cap_mps", [0.6, 2.0])
+def test_no_policy_flies_faster_than_the_routes_cap(cap_mps):
+    route = Route([(0, 0, -3), (20, 0, -3)], FLEET.slots(), speeds_mps=[cap_mps])
+    for pilot in (Pushing((1, 0, 0, 0)), PolicyPilot(load_bundle(), FLEET)):
+        flight = fly(replace(northward([]), route=route), pilot)
+        speeds = np.linalg.norm(np.diff(flight.position[30:80], axis=0), axis=2) / flight.dt_s
+        assert 0.8 * cap_mps < speeds.mean() < 1.05 * cap_mps

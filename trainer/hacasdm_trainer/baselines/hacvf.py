@@ -53,7 +53,7 @@ def by_subgoal(rollout: Rollout) -> Rollout:
 
 
 class Hacvf(OnPolicy):
-    learning_rate = 5.6e-4
+    learning_rate = 1.1e-3
     approach_weight = 0.1
     _model: TwoLevelModel
 

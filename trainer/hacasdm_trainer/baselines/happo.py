@@ -14,7 +14,7 @@ LARGEST_LOG_FACTOR = 1.0
 
 
 class Happo(OnPolicy):
-    learning_rate = 5.6e-4
+    learning_rate = 1.1e-3
     epochs = 1
 
     def _learn(self, rollouts: Sequence[Rollout], steer: bool) -> None:
