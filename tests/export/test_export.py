@@ -8,7 +8,7 @@ import pytest
 from hacasdm_export.checks import check_policy
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import Camera, Drone, Fleet, VehicleClass, paper_fleet
-from hacasdm_runtime.config.fleet_file import dump_fleet
+from hacasdm_runtime.config.fleet_file import dump_fleet, load_fleet
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.allocator import Allocator
 from hacasdm_runtime.model.bundle import DEFAULT_BUNDLE, load_bundle
@@ -33,7 +33,7 @@ def test_a_third_class_trains_exports_and_flies_from_the_fleet_file_alone(tmp_pa
     assert json.loads(capsys.readouterr().out)["team_success"] == 1
 
     bundle = load_bundle(model)
-    assert checkpoint.from_bytes(bundle.training, "it").progress.settings.fleet == fleet
+    assert checkpoint.from_bytes(bundle.training, "it").progress.settings.fleet == load_fleet(tmp_path / "fleet.toml")
     for graph in (*bundle.policies.values(), bundle.allocator):
         onnx.checker.check_model(graph, full_check=True)
         assert b".py" not in graph

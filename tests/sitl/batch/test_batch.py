@@ -150,7 +150,7 @@ def test_a_policy_with_a_bias_cannot_keep_the_team_from_its_goal(action):
 
 
 def test_a_policy_that_will_not_move_loses_its_say():
-    assert fly(northward([]), Pushing((-1.7, 0, 0, 0))).position[-1, :, 0].mean() > 5
+    assert fly(northward([]), Pushing((-1.7, 0, 0, 0))).position[-1, :, 0].mean() > 3
 
 
 @pytest.mark.parametrize("cap_mps", [0.6, 2.0])

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 import torch
-from flown_logs import SLUGGISH, fly_logs
+from flown_logs import SEED, SLUGGISH, fly_logs
 from rig import constant_bundle
 
 from hacasdm_runtime.cli import main
-from hacasdm_runtime.config.fleet import PAPER_CLASSES
+from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
 from hacasdm_runtime.decision.reference import LAG_S
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.bundle import make_bundle
+from hacasdm_sitl.world.courses import make_course
 from hacasdm_trainer import checkpoint
 from hacasdm_trainer.experience.curriculum import draw_episode
 from hacasdm_trainer.fitting.fit import fit_logs
@@ -37,7 +38,10 @@ def test_a_fleet_that_is_as_its_file_says_needs_no_handling(usual):
     assert (field.handling, field.px4_share) == ({}, 0)
     assert (field.peer_delay_s, field.peer_loss) == pytest.approx((0.1, 0.05), abs=0.02)
     assert field.range_noise == pytest.approx(0.02, rel=0.15)
-    assert field.trees_per_m2 == pytest.approx(150 / (48 * 30), rel=0.3)
+    course = make_course("forest", SEED, paper_fleet())
+    start, goal = course.route.waypoints[:, :2] @ (1, 1j)
+    across_m = ((course.trees[:, :2] @ (1, 1j) - start) * abs(goal - start) / (goal - start)).imag
+    assert field.trees_per_m2 == pytest.approx(np.count_nonzero(abs(across_m) < 5) / (48 * 10), rel=0.3)
     assert field.tree_radius_m == pytest.approx((0.05, 0.5), abs=0.08)
 
 
@@ -88,8 +92,8 @@ def test_a_delay_that_no_tuning_makes_safe_is_refused(tmp_path):
 def test_most_training_episodes_are_then_flown_in_the_fitted_simulator(sluggish):
     field, fleet, _ = sluggish
     random = np.random.default_rng(0)
-    fitted = [one for _ in range(100) if (one := draw_episode(fleet, 1.0, True, random, field)).handling]
-    assert 50 < len(fitted) < 75
+    fitted = [one for _ in range(400) if (one := draw_episode(fleet, 1.0, True, random, field)).handling]
+    assert len(fitted) / 400 == pytest.approx(0.6, abs=0.08)
     episode, conditions = fitted[0], fitted[0].course.conditions
     assert (conditions.command_delay_s, conditions.peer_loss) == (field.command_delay_s, field.peer_loss)
     assert episode.true_accel_mps2["low_res"] == field.classes["low_res"].true_accel_mps2

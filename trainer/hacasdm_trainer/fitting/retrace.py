@@ -75,7 +75,7 @@ class _Drone:
             gain = mind["along"] @ tick.state.velocity[:2] / limits["team_speed"]
             errors = np.linalg.norm([mind["slot_error"], mind["route_error"]], axis=1)
             effort = np.hypot(tick.setpoint.afx, tick.setpoint.afy)
-            outcome[row] = gaps.min(initial=NEAR_GAP_M), gain, *errors, effort, 0.0, False
+            outcome[row] = gaps.min(initial=NEAR_GAP_M), gain, *errors, effort, 0.0, 0.0, False
         return Retraced(position, observation, outcome, discs)
 
     def _observe(self, tick: Tick, observation: NDArray) -> None:
