@@ -31,7 +31,7 @@ def hooks(policy, swapped, targets):
 
 def main(bundle: Path | None = None, episodes: int = 400, seed: int = 3001):
     torch.set_num_threads(1)
-    trained, fleet = checkpoint.from_bytes(load_bundle(bundle).training, "the bundle"), paper_fleet()
+    trained, fleet = checkpoint.from_bundle(load_bundle(bundle)), paper_fleet()
     pilot = ModelPilot(trained.model, trained.progress.settings.class_names, fleet)
     seeds, targets, flown = range(seed * MOST_EPISODES, seed * MOST_EPISODES + episodes), [], {}
     for swapped in ("nothing", "z", "g"):

@@ -5,6 +5,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.model.bundle import DEFAULT_BUNDLE, load_bundle
 from hacasdm_trainer import checkpoint, training
 from hacasdm_trainer.settings import Settings
 
@@ -75,3 +76,14 @@ def test_bad_input_exits_2_and_keeps_the_run(tmp_path, capsys):
     path.write_bytes(kept[: len(kept) // 2])
     assert main([*out, "--resume"]) == 2
     assert "not a usable checkpoint" in capsys.readouterr().err
+
+
+def test_a_run_can_start_from_a_bundle(tmp_path, capsys):
+    flags = ["--start", str(DEFAULT_BUNDLE), "--steps", "2000", "--drones-at-once", "50", "--threads", "1"]
+    assert main(["train", "--out", str(tmp_path), *flags, "--method", "happo"]) == 2
+    assert "cannot change the method" in capsys.readouterr().err
+    assert main(["train", "--out", str(tmp_path), *flags]) == 0
+    shipped, trained = checkpoint.from_bundle(load_bundle()), checkpoint.load(tmp_path)
+    before, after = shipped.model.policy(0).trunk.weight, trained.model.policy(0).trunk.weight
+    assert 0 < (after - before).norm() < 0.05 * before.norm()
+    assert "learning/cloning" not in curves(tmp_path)

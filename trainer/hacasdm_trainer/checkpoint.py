@@ -14,6 +14,7 @@ from torch import Tensor
 from hacasdm_runtime.decision.layout import OBSERVATION_LAYOUT
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import write_atomic
+from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_trainer.methods import make_model
 from hacasdm_trainer.networks.model import Model
 from hacasdm_trainer.settings import Settings
@@ -74,6 +75,12 @@ def load(run: Path) -> Checkpoint:
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: larger than any checkpoint, at over {MOST_BYTES >> 20} MiB")
     return from_bytes(path.read_bytes(), str(path))
+
+
+def from_bundle(bundle: Bundle) -> Checkpoint:
+    if bundle.training is None:
+        raise InputError(f"{bundle.source}: it has no training part to carry on from. `hacasdm export` writes one")
+    return from_bytes(bundle.training, f"{bundle.source}: training.bin")
 
 
 def from_bytes(content: bytes, source: str) -> Checkpoint:

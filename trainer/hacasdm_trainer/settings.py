@@ -34,6 +34,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     field: Field | None = None
     """What flight logs showed. Most episodes are then flown in a simulator set to it."""
 
+    warm: bool = False
+    """It began from a trained model, so it skips imitation and the easy woods, and learns gently."""
+
     def uses(self, part: Part) -> bool:
         """The baselines share scans, and have none of the other parts."""
         return part not in self.without and (self.method == "hacasdm" or part == "sharing")

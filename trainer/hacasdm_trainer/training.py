@@ -31,20 +31,28 @@ CRITIC_ONLY_ROLLOUTS = 4
 WARM_UP_ROLLOUTS = 8
 SHORT_RUN_ROLLOUTS = 100
 """A longer run learns more gently, in proportion to the square root of its length."""
+WARM_RATE = 0.45
+"""Of the learning rate, for a run that starts from a trained model."""
 CURRICULUM_SHARE = 0.25
 """The courses reach their full difficulty this far into a run."""
 
 
-def start_run(run: Path, settings: Settings, command: str) -> Checkpoint:
-    """A fresh model for a run that is to be kept in the folder `run`, which must not hold one already."""
+def start_run(run: Path, settings: Settings, command: str, trained: Checkpoint | None = None) -> Checkpoint:
+    """A fresh model, or a `trained` one, for a run that is to be kept in the folder `run`, which must hold none yet."""
     if (run / checkpoint.FILE_NAME).exists():
         raise InputError(f"{run} already holds a run: add --resume to carry it on, or choose another --out")
     try:
         settings = msgspec.json.decode(msgspec.json.encode(settings), type=Settings)
     except msgspec.ValidationError as error:
         raise InputError(f"a training setting is out of range: {error}") from None
-    torch.manual_seed(settings.seed)
-    return Checkpoint(Progress(settings=settings, command=command), make_model(settings), {})
+    if trained is None:
+        torch.manual_seed(settings.seed)
+        return Checkpoint(Progress(settings=settings, command=command), make_model(settings), {})
+    for name in ("class_names", "method", "without"):
+        if (before := getattr(trained.progress.settings, name)) != getattr(settings, name):
+            raise InputError(f"a run cannot change the {name.replace('_', ' ')} of the model it starts from: {before}")
+    settings, command = msgspec.structs.replace(settings, warm=True), f"{trained.progress.command}; {command}"
+    return Checkpoint(Progress(settings=settings, command=command, rollouts=1), trained.model, {})
 
 
 def train(
@@ -74,7 +82,7 @@ def train(
     each_round = min(
         max(round(IMITATION_SHARE * total / len(ROUNDS)), 1), max(round(MOST_IMITATION_STEPS / steps_each), 2)
     )
-    imitated = len(ROUNDS) * each_round if settings.uses("imitation") else 1
+    imitated = len(ROUNDS) * each_round if settings.uses("imitation") and not settings.warm else 1
 
     run.mkdir(parents=True, exist_ok=True)
     curves = SummaryWriter(str(run), purge_step=round(progress.rollouts * steps_each) + 1)
@@ -83,12 +91,13 @@ def train(
             began = time.process_time()
             torch.manual_seed(int(np.random.default_rng([settings.seed, done]).integers(2**63)))
             source = cluster if cluster and done > 0 else local
-            at_once = source.begin((done,), min(done / (CURRICULUM_SHARE * total), 1.0))
+            at_once = source.begin((done,), 1.0 if settings.warm else min(done / (CURRICULUM_SHARE * total), 1.0))
             if done > 0:
                 number, end = done, min(done + STAGE_ROLLOUTS * at_once, total)
                 while number < end:
                     rollouts, tally = source.collect(model, end - number)
-                    losses = learner.update(rollouts, *_pace(number - imitated, total - imitated))
+                    rate, steer = _pace(number - imitated, total - imitated)
+                    losses = learner.update(rollouts, rate * (WARM_RATE if settings.warm else 1), steer)
                     number += len(rollouts)
                     advance(len(rollouts), _plot(curves, round(number * steps_each), losses, tally))
                     watch(round(number * steps_each), model)

@@ -59,9 +59,7 @@ def tune_bundle(
     version = old.manifest.model_version + 1 if model_version is None else model_version
     if version <= old.manifest.model_version:
         raise InputError(f"--model-version must be above {old.manifest.model_version}, which {old.source} has")
-    if old.training is None:
-        raise InputError(f"{old.source}: it has no training part to carry on from. `hacasdm export` writes one")
-    start = checkpoint.from_bytes(old.training, f"{old.source}: training.bin")
+    start = checkpoint.from_bundle(old)
     advance(0, "fitting")
     field, fleet, _ = fit_logs(logs, fleet)
     old.check_fleet(fleet)

@@ -18,6 +18,7 @@ def train(
     without: tuple[Part, ...] = (),
     drones_at_once: int | None = None,
     logs: Path | None = None,
+    start: Path | None = None,
     resume: bool = False,
     ray: str | None = None,
     workers: int | None = None,
@@ -36,6 +37,7 @@ def train(
         without: Parts of the method to switch off.
         drones_at_once: How many drones are simulated together (1,000 unless given). A GPU wants about 10,000.
         logs: A folder of flight logs, which fit the simulator and join the student set. Their fleet is the default.
+        start: A bundle to train further, in place of a fresh model. Its fleet, method and parts are the defaults.
         resume: Carry on the run in --out from its checkpoint, with the settings that it began with.
         ray: HOST:PORT of a running Ray cluster, to fly the rollouts on. This computer must be one of its nodes.
         workers: The most Ray workers to use, one a core (8 unless given).
@@ -48,6 +50,7 @@ def train(
     from hacasdm_runtime.config.fleet import paper_fleet
     from hacasdm_runtime.config.fleet_file import load_fleet
     from hacasdm_runtime.console import print_json
+    from hacasdm_runtime.model.bundle import load_bundle
     from hacasdm_trainer import checkpoint, training
     from hacasdm_trainer.fitting.fit import fit_logs
     from hacasdm_trainer.fitting.student import student_rollouts
@@ -62,13 +65,18 @@ def train(
     asked |= {"without": tuple(sorted(set(without))) or None, "fleet": load_fleet(fleet) if fleet else None}  # type: ignore[dict-item]
     given = {name: value for name, value in asked.items() if value is not None}
     if resume:
-        start = checkpoint.load(out)
-        if changed := [name for name, value in given.items() if getattr(start.progress.settings, name) != value]:
+        if start:
+            raise InputError("--start begins a new run, so it cannot go with --resume")
+        begun = checkpoint.load(out)
+        if changed := [name for name, value in given.items() if getattr(begun.progress.settings, name) != value]:
             raise InputError(f"{out} began with another --{changed[0].replace('_', '-')}: leave it out to resume")
-        if logs and start.progress.settings.field != fit_logs(logs, start.progress.settings.fleet).field:
+        if logs and begun.progress.settings.field != fit_logs(logs, begun.progress.settings.fleet).field:
             raise InputError(f"{out} began with other --logs: leave it out to resume")
     else:
-        settings = msgspec.structs.replace(Settings(paper_fleet()), **given)
+        trained = checkpoint.from_bundle(load_bundle(start)) if start else None
+        earlier = trained.progress.settings if trained else Settings(paper_fleet())
+        settings = Settings(earlier.fleet, without=earlier.without, method=earlier.method)
+        settings = msgspec.structs.replace(settings, **given)
         if logs:
             field, flown, stretches = fit_logs(logs, settings.fleet if fleet else None)
             settings, logged = msgspec.structs.replace(settings, fleet=flown, field=field), student_rollouts(stretches)
@@ -76,14 +84,15 @@ def train(
         words += ["--drones-at-once", str(settings.drones_at_once), "--device", device]
         words += (["--method", method] if method else []) + (["--logs", "LOGS"] if logs else [])
         words += (["--fleet", fleet.name] if fleet else []) + (["--without", *without] if without else [])
-        start = training.start_run(out, settings, shlex.join(words))
+        words += ["--start", "BUNDLE"] if start else []
+        begun = training.start_run(out, settings, shlex.join(words), trained)
     with ExitStack() as stack:
         cluster = None
         if ray is not None:
             from hacasdm_trainer.cloud.cluster import join_cluster
 
-            cluster = stack.enter_context(join_cluster(ray, start.progress.settings, workers))
-        progress = training.train(out, start, device, threads, cluster=cluster, logged=logged)
+            cluster = stack.enter_context(join_cluster(ray, begun.progress.settings, workers))
+        progress = training.train(out, begun, device, threads, cluster=cluster, logged=logged)
     if json:
         result = {"run": str(out), "steps": progress.settings.steps, "cpu_s": progress.cpu_s}
         print_json(result | {"field": progress.settings.field, "workers_lost": cluster.lost if cluster else 0})
