@@ -12,15 +12,18 @@ from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined, kernel
 
-LAG_S = 0.2
-"""From deciding on a setpoint to flying it: the link's delay and the vehicle's own. A tuned bundle may say more."""
+LAG_S = 0.26
+"""From deciding on a setpoint to flying it: the link's delay and the vehicle's own, with room for its overshoot.
+
+A tuned bundle may say more.
+"""
 JERK_SHARE = 0.7
 """The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
 CLIMB_MPS2 = 1.0
 LEASH_MPS = 2.0
 """The reference never runs farther than this from the measured velocity."""
 
-OBSTACLE_MARGIN_M = 0.15
+OBSTACLE_MARGIN_M = 0.155
 """In calm air. The margin grows as the drone is pushed off its setpoints, and with its position's error."""
 SQUEEZE_M = 0.05
 """A team that is held up gives up this much of it, so that a drone can leave a gap that it only just fits."""
@@ -83,8 +86,8 @@ def look_ahead(mind: Record, own: Record) -> None:
     if is_blind(mind):  # its map is then in its peers' frames alone
         mind.margin += BLIND_MARGIN_M
     mind.ahead_velocity[0], mind.ahead_velocity[1] = to_route(mind, mind.velocity[0], mind.velocity[1])
-    # In calm air the drift is only the echo of a manoeuvre. In gusts most of it lasts through the look-ahead.
-    lasting = min(0.1 + 8 * rough, 0.8)
+    # In calm air the drift is partly the echo of a manoeuvre. In gusts most of it lasts through the look-ahead.
+    lasting = min(0.5 + 8 * rough, 0.8)
     mind.drift[0], mind.drift[1] = lasting * drift[0], lasting * drift[1]
 
 

@@ -69,8 +69,8 @@ def test_a_camera_that_knows_nothing_is_never_read_as_clear():
 def test_lower_limits_mean_a_speed_that_stops_in_the_same_distance():
     decider = make()
     decider.set_limits(accel_mps2=2.5, jerk_mps3=5)
-    # Tuned: 3.333 (0.2 + 3/20) + 3.333^2/6 = 3.018 m. Stock: v (0.2 + 2.5/5) + v^2/5 = 3.018 at 2.511 m/s.
-    assert decider.speed_mps == pytest.approx(2.511, abs=1e-3)
+    # Tuned: 3.333 (0.26 + 3/20) + 3.333^2/6 = 3.218 m. Stock: v (0.26 + 2.5/5) + v^2/5 = 3.218 at 2.538 m/s.
+    assert decider.speed_mps == pytest.approx(2.538, abs=1e-3)
     assert max(math.hypot(*setpoint.velocity) for setpoint in fly(decider, 80)) <= decider.speed_mps + 1e-9
 
 
