@@ -25,9 +25,10 @@ from hacasdm_trainer.settings import ROLLOUT_TICKS, Settings
 
 def timed(source, settings, rollouts):
     """The median update of the shipped model, at full difficulty."""
-    model = checkpoint.from_bytes(load_bundle().training, "the shipped bundle").model
+    model = checkpoint.from_bundle(load_bundle()).model
     roster = Roster(settings, model.device)
-    learner, at_once = make_learner(model, settings, roster), source.begin((1,), 1.0)
+    source.begin((1,), 1.0)
+    learner, at_once = make_learner(model, settings, roster), source.at_once
     times_s = []
     for _ in range(rollouts // at_once + 1):
         began_s = time.perf_counter()

@@ -66,3 +66,13 @@ def test_misuse_is_named():
     env.reset()
     with pytest.raises(InputError, match="high_res_2 needs an action of 4"):
         env.step({"high_res_1": np.zeros(4), "high_res_2": np.zeros(3)})
+
+
+def test_a_large_swarm_carries_nothing_over_from_its_last_episode():
+    env, flights = parallel_env(fleet=paper_fleet(20)), []
+    for _ in range(2):
+        env.reset(seed=0)
+        for _ in range(30):
+            env.step(dict.fromkeys(env.agents, np.zeros(4)))
+        flights.append(env.state())
+    assert np.array_equal(*flights)

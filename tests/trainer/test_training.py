@@ -7,6 +7,7 @@ from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.model.bundle import DEFAULT_BUNDLE, load_bundle
 from hacasdm_trainer import checkpoint, training
+from hacasdm_trainer.experience.source import LocalSource
 from hacasdm_trainer.settings import Settings
 
 TINY = Settings(paper_fleet(), steps=5_000, drones_at_once=50)
@@ -39,7 +40,12 @@ def test_a_run_that_is_killed_and_resumed_ends_as_an_unbroken_one(tmp_path, monk
         patch.setattr(checkpoint, "save", killed_before_the_last_save)
         with pytest.raises(KeyboardInterrupt):
             train(tmp_path / "killed")
-    assert checkpoint.load(tmp_path / "killed").progress.rollouts == 7
+    killed = checkpoint.load(tmp_path / "killed").progress
+    assert (killed.rollouts, killed.finished, checkpoint.load(tmp_path / "unbroken").progress.finished) == (
+        7,
+        False,
+        True,
+    )
     assert main(["train", "--out", str(tmp_path / "killed"), "--resume", "--threads", "1"]) == 0
     resumed = checkpoint.load(tmp_path / "killed").model.state_dict()
     assert all(torch.equal(resumed[name], value) for name, value in unbroken.items())
@@ -76,6 +82,24 @@ def test_bad_input_exits_2_and_keeps_the_run(tmp_path, capsys):
     path.write_bytes(kept[: len(kept) // 2])
     assert main([*out, "--resume"]) == 2
     assert "not a usable checkpoint" in capsys.readouterr().err
+
+
+def test_a_cluster_that_ends_a_run_in_one_stage_flies_it_at_full_difficulty(tmp_path):
+    difficulties = []
+
+    class Wide(LocalSource):
+        at_once = 8
+
+        def begin(self, key, difficulty):
+            difficulties.append(difficulty)
+            raise KeyboardInterrupt
+
+    settings = msgspec.structs.replace(TINY, steps=10_000, without=("imitation",))
+    with pytest.raises(KeyboardInterrupt):
+        training.train(
+            tmp_path, training.start_run(tmp_path, settings, "test"), threads=1, cluster=Wide(settings, None)
+        )
+    assert difficulties == [1.0]
 
 
 def test_a_run_can_start_from_a_bundle(tmp_path, capsys):

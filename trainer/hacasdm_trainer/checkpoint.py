@@ -35,6 +35,8 @@ class Progress(_Versioned, frozen=True, kw_only=True):
     command: str
     rollouts: int = 0
     cpu_s: float = 0.0
+    finished: bool = True
+    """False in a checkpoint from the middle of a run."""
     observation_layout: tuple[tuple[str, int], ...] = OBSERVATION_LAYOUT
 
 

@@ -91,9 +91,12 @@ def train(
             began = time.process_time()
             torch.manual_seed(int(np.random.default_rng([settings.seed, done]).integers(2**63)))
             source = cluster if cluster and done > 0 else local
-            at_once = source.begin((done,), 1.0 if settings.warm else min(done / (CURRICULUM_SHARE * total), 1.0))
+            end = min(done + STAGE_ROLLOUTS * source.at_once, total)
+            reached = max(done, end - STAGE_ROLLOUTS) if done else 0  # a cluster's stages are long
+            hardest = settings.warm or (done > 0 and end == total)
+            source.begin((done,), 1.0 if hardest else min(reached / (CURRICULUM_SHARE * total), 1.0))
             if done > 0:
-                number, end = done, min(done + STAGE_ROLLOUTS * at_once, total)
+                number = done
                 while number < end:
                     rollouts, tally = source.collect(model, end - number)
                     rate, steer = _pace(number - imitated, total - imitated)
@@ -111,7 +114,7 @@ def train(
                 model.normaliser.fit(local.collector.collect(model).observation)
                 advance(1)
             cpu_s = progress.cpu_s + time.process_time() - began
-            progress = msgspec.structs.replace(progress, rollouts=end, cpu_s=cpu_s)
+            progress = msgspec.structs.replace(progress, rollouts=end, cpu_s=cpu_s, finished=end == total)
             checkpoint.save(run, progress, model, learner.optimiser)
     return progress
 

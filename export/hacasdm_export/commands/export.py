@@ -1,5 +1,6 @@
 """`hacasdm export`."""
 
+import warnings
 from pathlib import Path
 
 from hacasdm_runtime.errors import InputError
@@ -27,7 +28,10 @@ def export(run: Path, /, *, out: Path, model_version: int = 1, key: Path | None 
     if out.is_dir() or out.resolve() == (run / checkpoint.FILE_NAME).resolve():
         raise InputError(f"--out {out} must name the bundle's own file, such as model.zip")
     release_key = load_private_key(key, "release") if key else None
-    bundle, difference = export_bundle(checkpoint.load(run), model_version)
+    trained = checkpoint.load(run)
+    if not trained.progress.finished:
+        warnings.warn(f"{run} stopped short of its --steps: `hacasdm train --resume` would finish it", stacklevel=1)
+    bundle, difference = export_bundle(trained, model_version)
     save_bundle(sign_bundle(bundle, release_key) if release_key else bundle, out)
     if json:
         print_json({"bundle": str(out), "sha256": bundle.digest, "largest_difference": difference})

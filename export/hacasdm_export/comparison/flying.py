@@ -24,7 +24,7 @@ class Flown(NamedTuple):
     flight: Flight
     score: Score
     reward: float
-    """Training's reward, summed over the episode and averaged over the drones."""
+    """Training's reward up to the last tick, averaged over the drones. A shield that is off costs nothing here."""
 
 
 class ModelPilot:

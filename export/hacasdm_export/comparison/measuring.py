@@ -8,12 +8,13 @@ import numpy as np
 from hacasdm_export.comparison.flying import Flown, fly
 from hacasdm_export.comparison.plan import OBSTACLES, SWARM_SIZES, Entry, Plan
 from hacasdm_export.comparison.records import Crowding, Result, Row, Skills, Trial
+from hacasdm_runtime.decision.formation import ARRIVAL_M
 from hacasdm_runtime.decision.layout import CONTROL_HZ, SKILL_TICKS
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.integrity import integrity
 from hacasdm_sitl.scoring.metrics import intended_slots
-from hacasdm_sitl.scoring.paths import ARRIVAL_M, turning
+from hacasdm_sitl.scoring.paths import turning
 
 TRACED_S = 18
 """No team arrives sooner."""

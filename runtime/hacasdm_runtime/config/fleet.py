@@ -20,8 +20,8 @@ class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     view_deg: Annotated[float, Meta(ge=10, le=360)]
     range_m: Annotated[float, Meta(ge=0.5, le=100)]
     thinnest_deg: Annotated[float, Meta(ge=0.01, le=30)]  # an obstacle that looks narrower than this is missed
-    rate_hz: Annotated[float, Meta(ge=2, le=100)]
-    latency_s: Annotated[float, Meta(ge=0, le=1)]  # a scan's age on arrival
+    rate_hz: Annotated[float, Meta(ge=4, le=100)]
+    latency_s: Annotated[float, Meta(ge=0, le=0.4)]  # a scan's age on arrival; at 0.7 s old, a drone is blind
 
 
 class VehicleClass(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

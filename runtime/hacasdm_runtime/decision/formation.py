@@ -118,7 +118,7 @@ def keep_formation(mind: Record, team: Array, route: Array) -> None:
             drone.now[axis] = drone.position[axis] + drone.velocity[axis] * clip(silence, 0.0, PREDICT_S)
     mind.progress = advance(route, team, mind.progress)
     pose, own = _pose(route, mind.progress), team[mind.index]
-    heading = norm(pose[3], pose[4])
+    mind.centre[0], mind.centre[1], heading = pose[0], pose[1], norm(pose[3], pose[4])
     mind.along[0], mind.along[1] = pose[3] / heading, pose[4] / heading
     later = _pose(route, mind.progress + 4.0)
     mind.turn = pose[3] * later[4] - pose[4] * later[3]

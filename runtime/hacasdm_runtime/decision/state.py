@@ -135,6 +135,8 @@ MIND = record(
     ("progress", "f8"),  # the team's distance along the route table
     ("stalled", "f8"),  # seconds without progress
     ("stall_mark", "f8"),
+    ("centre", "f8", 2),  # north and east of the route there
+    ("breached", "?"),  # it is beyond the fence, or will be by the time that a command bites
     ("along", "f8", 2),  # north and east of the route frame's x axis
     ("slot_error", "f8", 3),  # to its slot, about the team's centre
     ("route_error", "f8", 3),  # from the team's centre to the route

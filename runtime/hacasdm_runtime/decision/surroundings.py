@@ -1,13 +1,13 @@
 """Gathering what is near a drone into keep-outs in the route frame: mapped discs, peers and the fence."""
 
+from hacasdm_runtime.decision.fence import FENCE_MARGIN_M, gather_edges
 from hacasdm_runtime.decision.formation import PREDICT_S
 from hacasdm_runtime.decision.geometry import clear_ranking, clip, norm, rank, to_route
-from hacasdm_runtime.decision.state import NEAR_DISCS, NEAR_EDGES, Array, Record
+from hacasdm_runtime.decision.state import NEAR_DISCS, Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 
 HORIZON_M = 6.0
 PEER_MARGIN_M = 0.25
-FENCE_MARGIN_M = 0.4
 PEER_DOUBT_MPS = 0.2
 """How fast a flying peer's keep-out grows through the look-ahead."""
 CLOSING_DOUBT = 0.2
@@ -61,10 +61,15 @@ def _add_disc(
 def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Record) -> None:
     own = team[mind.index]
     margin = PEER_MARGIN_M + 2 * mind.limits.accuracy
+    nearby = 0
+    for index in range(len(team)):
+        nearby += _in_the_way(mind, team, index) and _may_be_near(mind, team[index])
+    # Rows are shared out, so that silent peers cannot crowd out one that flies alongside.
+    share = min(max((NEAR_DISCS - around.discs) // max(nearby, 1), 1), _MOST_COAST_DISCS)
     for index in range(len(team)):
         peer = team[index]
         if _in_the_way(mind, team, index) and (mind.time - peer.time > PREDICT_S or not peer.member):
-            _add_stray(mind, around, peer, own.radius + peer.radius, margin)
+            _add_stray(mind, around, peer, own.radius + peer.radius, margin, share)
     around.still = around.discs
     for index in range(len(team)):
         peer = team[index]
@@ -79,7 +84,7 @@ def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Reco
                 kept = max(1 - 2 * stale, 0.5)
                 velocity = (kept * velocity[0], kept * velocity[1])
             _add_disc(mind, around, position, velocity, own.radius + peer.radius, margin + 0.5 * stale, doubt + stale)
-    _gather_fence(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy)
+    gather_edges(mind, fence, around, own.radius + FENCE_MARGIN_M + 2 * mind.limits.accuracy, HORIZON_M)
 
 
 @inlined
@@ -88,42 +93,24 @@ def _in_the_way(mind: Record, team: Array, index: int) -> bool:
     return team[index].known and index != mind.index and level
 
 
+@inlined
+def _may_be_near(mind: Record, peer: Record) -> bool:
+    reach = HORIZON_M + 1.0 + 1.5 * mind.limits.coast_s * norm(peer.velocity[0], peer.velocity[1])
+    return (peer.position[0] - mind.ahead[0]) ** 2 + (peer.position[1] - mind.ahead[1]) ** 2 < reach * reach
+
+
 @kernel
-def _add_stray(mind: Record, around: Record, peer: Record, touch: float, margin: float) -> None:
+def _add_stray(mind: Record, around: Record, peer: Record, touch: float, margin: float, most: int) -> None:
     """A peer that is silent or out of the formation may stop anywhere along its track: keep out of all of it."""
     silence = mind.time - peer.time
     coast = min(max(silence, _LEAST_COAST_S) + _LEAST_COAST_S, mind.limits.coast_s)
     length = coast * norm(peer.velocity[0], peer.velocity[1])
-    discs = min(1 + int(length / 0.7), _MOST_COAST_DISCS)
+    discs = min(1 + int(length / 0.7), most)
     for disc in range(discs):
         flown = coast * (disc + 1) / discs
         widening = 0.5 * length / discs + min(0.15 * silence, 0.2 + 0.1 * length * (disc + 1) / discs)
         north, east = peer.position[0] + flown * peer.velocity[0], peer.position[1] + flown * peer.velocity[1]
         add_obstacle(mind, around, north, east, touch + widening, margin)
-
-
-@kernel
-def _gather_fence(mind: Record, fence: Array, around: Record, keep_out: float) -> None:
-    """Take the fence's edges within the horizon; if there are too many, those within a nearer one."""
-    horizon = HORIZON_M
-    while True:
-        around.edges = 0
-        for edge in range(len(fence)):
-            north, east = fence[edge, 0] - mind.ahead[0], fence[edge, 1] - mind.ahead[1]
-            run_north, run_east = fence[edge, 2], fence[edge, 3]
-            nearest = -(north * run_north + east * run_east) / (run_north**2 + run_east**2)
-            share = clip(nearest, 0.0, 1.0)
-            distance = norm(north + share * run_north, east + share * run_east)
-            if distance < horizon:
-                row = around.edges
-                around.edges += 1
-                if row < NEAR_EDGES:
-                    around.edge[row, 0], around.edge[row, 1] = to_route(mind, north, east)
-                    around.edge[row, 2], around.edge[row, 3] = to_route(mind, run_north, run_east)
-                    around.edge[row, 4] = clip(distance, 0.7 * keep_out, keep_out)
-        if around.edges <= NEAR_EDGES:
-            return
-        horizon *= 0.7
 
 
 @kernel

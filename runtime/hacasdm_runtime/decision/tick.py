@@ -3,6 +3,7 @@
 import math
 
 from hacasdm_runtime.decision.detour import find_detour
+from hacasdm_runtime.decision.fence import heed_fence
 from hacasdm_runtime.decision.formation import keep_formation
 from hacasdm_runtime.decision.geometry import bearing, clip, from_route, norm, shorten, to_route, wrap
 from hacasdm_runtime.decision.layout import ACTION_SCALE, ACTION_SIZE, OBSERVATION_SIZE, SKILL_TICKS, SKILLS, TICK_S
@@ -37,7 +38,7 @@ def restart(mind: Record, team: Array) -> None:
     mind.arrived, mind.skill, mind.skill_age = False, 0, SKILL_TICKS
     for index in range(len(team)):
         team[index].known = team[index].fused = False
-        team[index].time = -math.inf
+        team[index].time, team[index].vouches = -math.inf, 0.0
 
 
 @kernel
@@ -68,6 +69,7 @@ def observe(mind: Record, team: Array, route: Array, fence: Array, work: Record)
     own = team[mind.index]
     keep_formation(mind, team, route)
     look_ahead(mind, own)
+    heed_fence(mind, fence)
     age_map(mind.map, own, mind.time)
     choose_cameras(mind, team)
     gather(mind, team, fence, mind.around)

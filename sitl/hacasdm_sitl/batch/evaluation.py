@@ -12,9 +12,9 @@ from hacasdm_runtime.decision.tick import SHIELDED_MPS
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.parallel import map_ahead
+from hacasdm_sitl.physics.airframe import GRAVITY
 from hacasdm_sitl.scoring.flight import Flight
 
-GRAVITY_MPS2 = 9.81
 DRONES_AT_ONCE = 320
 TREES_AT_ONCE = 2_000_000
 
@@ -79,7 +79,7 @@ def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simula
             episode.fleet,
             TICK_S,
             position[flown].copy(),
-            np.arctan(lean[flown] / GRAVITY_MPS2),
+            np.arctan(lean[flown] / GRAVITY),
             yaw[flown].copy(),
             correction[flown] > SHIELDED_MPS,
             skill[flown].copy() if pilot.uses_skills else np.full_like(skill[flown], -1),

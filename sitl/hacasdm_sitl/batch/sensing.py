@@ -62,7 +62,7 @@ def perceive(worlds: Worlds, w: int, work: Record) -> None:
                 position, velocity = (report[0], report[1], report[2]), (report[3], report[4], report[5])
                 hear(team[source], sent * TICK_S, position, velocity, True)
                 taken = sent - sender.latency
-                if (own or team[source].fused) and (sender.period == 1 or taken % sender.period == 0):
+                if sender.period == 1 or taken % sender.period == 0:
                     fuse(mind, team, source, worlds.views[w, source, taken % worlds.views.shape[2]])
         mind.time, mind.yaw = world.tick * TICK_S, bodies[index].yaw + bodies[index].heading_bias
         observe(mind, team, route, fence, work)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from hacasdm_runtime.decision.formation import ARRIVAL_M
 from hacasdm_runtime.jit import allocating_kernel, inlined, kernel
 
-ARRIVAL_M = 1.0
 CURVATURE_STEP_M = 0.5
 
 

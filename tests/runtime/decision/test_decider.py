@@ -56,6 +56,35 @@ def test_both_backends_decide_alike():
     assert np.array([s.velocity for s in numba]) == pytest.approx(np.array([s.velocity for s in onnxruntime]), abs=1e-4)
 
 
+@pytest.mark.parametrize(("north", "drift"), [(-15.05, 0.0), (-14.9, -0.6), (-17.0, 0.0), (7.3, 0.0)])
+def test_a_drone_beyond_a_fence_comes_back(north, drift):
+    zone = np.array([(7.0, -9.0), (12.0, -9.0), (12.0, 89.0), (7.0, 89.0)])
+    decider = Decider(load_bundle(), FLEET, 0, ROUTE, [*FENCE, zone])
+    position, velocity, farthest = np.array([north, 0, -3.0]), np.array([drift, 0, 0.0]), 0
+    for tick in range(80):
+        decider.add_scan(
+            0, Scan(0.1 * tick, *position[:2], 0.0, math.tau / SECTORS, 10.0, np.full(SECTORS, CLEAR, np.uint8))
+        )
+        setpoint = decider.step(0.1 * tick, position, velocity, math.pi / 2)
+        velocity = velocity if tick < 3 else np.array(setpoint.velocity)
+        position = position + 0.1 * velocity
+        farthest = max(farthest, abs(position[0]))
+    assert -14.5 < position[0] < 6.5
+    assert farthest < abs(north) + 0.25
+
+
+def test_silent_peers_leave_room_for_the_one_that_flies_alongside():
+    fleet = paper_fleet(20)
+    route = Route([(0, 0, -3), (80, 0, -3)], fleet.slots())
+    decider, slots = Decider(load_bundle(), fleet, 7, route, []), route.start_slots()
+    for index in set(range(20)) - {7, 8}:
+        decider.set_peer(index, 0.0, slots[index] - (2, 0, 0), (3, 0, 0), True)
+    decider.set_peer(8, 1.2, slots[8], (0, 0, 0), True)
+    decider.step(1.2, slots[7], (0, 0, 0), 0.0)
+    around = decider._mind["around"]
+    assert around["discs"] == around["still"] + 1 > 19
+
+
 def test_hold_stops_it():
     assert fly(make(), 80, hold_from=50)[-1].velocity == pytest.approx((0, 0, 0), abs=0.02)
 

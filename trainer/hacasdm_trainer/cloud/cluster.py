@@ -47,12 +47,15 @@ class Cluster:
         """Workers that died or fell silent."""
         self._hire()
 
-    def begin(self, key: tuple[int, ...], difficulty: float) -> int:
+    @property
+    def at_once(self) -> int:
+        return max(len(self._workers), 1)
+
+    def begin(self, key: tuple[int, ...], difficulty: float) -> None:
         """Each stage replaces lost workers where there is room, and so takes up nodes that have joined."""
         self._stage = key, difficulty
         self._hire()
         self._ask(lambda worker, number: worker.begin.remote(self._settings, (*key, number + 1), difficulty))
-        return max(len(self._workers), 1)
 
     def collect(self, model: Model, most: int) -> tuple[list[Rollout], Counter[str]]:
         self._head.check()

@@ -37,7 +37,7 @@ def train(
         without: Parts of the method to switch off.
         drones_at_once: How many drones are simulated together (1,000 unless given). A GPU wants about 10,000.
         logs: A folder of flight logs, which fit the simulator and join the student set. Their fleet is the default.
-        start: A bundle to train further, in place of a fresh model. Its fleet, method and parts are the defaults.
+        start: A bundle to train further, in place of a fresh model. Its fleet, method and tuning are kept.
         resume: Carry on the run in --out from its checkpoint, with the settings that it began with.
         ray: HOST:PORT of a running Ray cluster, to fly the rollouts on. This computer must be one of its nodes.
         workers: The most Ray workers to use, one a core (8 unless given).
@@ -75,7 +75,7 @@ def train(
     else:
         trained = checkpoint.from_bundle(load_bundle(start)) if start else None
         earlier = trained.progress.settings if trained else Settings(paper_fleet())
-        settings = Settings(earlier.fleet, without=earlier.without, method=earlier.method)
+        settings = Settings(earlier.fleet, without=earlier.without, method=earlier.method, field=earlier.field)
         settings = msgspec.structs.replace(settings, **given)
         if logs:
             field, flown, stretches = fit_logs(logs, settings.fleet if fleet else None)

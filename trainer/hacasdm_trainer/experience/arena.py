@@ -68,7 +68,6 @@ class Arena:
         shielded = self._setting[:, 0] > 0
         self.tally.update(
             ticks=shielded.sum(),
-            arrivals=(ended & shielded).sum(),
             contacts=(crashed & shielded).sum(),
             unshielded_ticks=(~shielded).sum(),
             unshielded_contacts=(crashed & ~shielded).sum(),

@@ -10,8 +10,12 @@ from hacasdm_trainer.settings import Settings
 
 
 class Source(Protocol):
-    def begin(self, key: tuple[int, ...], difficulty: float) -> int:
-        """Start every world afresh, from `key` and the run's seed. Returns how many rollouts it flies at once."""
+    @property
+    def at_once(self) -> int:
+        """How many rollouts it flies for an update."""
+
+    def begin(self, key: tuple[int, ...], difficulty: float) -> None:
+        """Start every world afresh, from `key` and the run's seed."""
 
     def collect(self, model: Model, most: int) -> tuple[list[Rollout], Counter[str]]:
         """From one to `most` rollouts of the model as it is, and their arenas' sums."""
@@ -20,12 +24,13 @@ class Source(Protocol):
 class LocalSource:
     """One rollout at a time, in this process."""
 
+    at_once = 1
+
     def __init__(self, settings: Settings, roster: Roster, threads: int = 1) -> None:
         self._settings, self._roster, self._threads = settings, roster, threads
 
-    def begin(self, key: tuple[int, ...], difficulty: float) -> int:
+    def begin(self, key: tuple[int, ...], difficulty: float) -> None:
         self.collector = Collector(self._settings, self._roster, key, difficulty, self._threads)
-        return 1
 
     def collect(self, model: Model, most: int = 1) -> tuple[list[Rollout], Counter[str]]:
         return [self.collector.collect(model)], self.collector.take_tally()
