@@ -34,7 +34,8 @@ def test_a_mixed_swarm_flies_the_route_level_from_pads_at_different_heights():
 
 @pytest.mark.parametrize(("degrees", "north", "east"), [(0, 1, 0), (90, 0, 1), (180, -1, 0), (270, 0, -1)])
 def test_setpoints_on_each_heading(degrees, north, east):
-    rig = Rig(straight_site(heading=math.radians(degrees))).cruise()
+    rig = Rig(straight_site(length_m=60.0, heading=math.radians(degrees))).cruise()
+    rig.run(8.0)  # this vehicle has no lag at all, which reads as a gust until its start is forgotten
     _, setpoint = rig.drones[0].messages(SETPOINT)[-1]
     assert (setpoint.vx, setpoint.vy, setpoint.vz) == pytest.approx((3.33 * north, 3.33 * east, 0), abs=0.1)
     assert (setpoint.coordinate_frame, setpoint.type_mask) == (1, 0b0100_0000_0111)
