@@ -53,7 +53,7 @@ def main(bundle: Path | None = None, episodes: int = 400, seed: int = 3001):
 
     print_markdown(("Swapped", "Time, s", "Formation error, m", "Shield rate", "Return lost"), map(row, flown))
     print("Return:", round(np.mean([one.reward for one in flown["nothing"]])))
-    use = np.sum([one.score.skill_decisions for one in flown["nothing"]], axis=0)
+    use = sum(np.bincount(one.flight.skill.ravel(), minlength=SKILLS) for one in flown["nothing"])
     print(f"Use of the {SKILLS} skills:", (use / use.sum()).round(2))
     print(f"Deviation of g's {TARGET_SIZE} values:", torch.cat(targets).std(dim=0).numpy().round(2))
 
