@@ -33,7 +33,7 @@ def test_a_third_class_trains_exports_and_flies_from_the_fleet_file_alone(tmp_pa
     assert json.loads(capsys.readouterr().out)["team_success"] == 1
 
     bundle = load_bundle(model)
-    assert checkpoint.from_bytes(bundle.training, "it").progress.settings.fleet == load_fleet(tmp_path / "fleet.toml")
+    assert checkpoint.from_bundle(bundle).progress.settings.fleet == load_fleet(tmp_path / "fleet.toml")
     for graph in (*bundle.policies.values(), bundle.allocator):
         onnx.checker.check_model(graph, full_check=True)
         assert b".py" not in graph
@@ -49,7 +49,7 @@ def test_a_graph_that_disagrees_with_torch_is_refused():
 def test_the_shipped_bundle_is_small_and_says_what_made_it():
     assert DEFAULT_BUNDLE.stat().st_size < 2_000_000
     bundle = load_bundle()
-    settings = checkpoint.from_bytes(bundle.training, "it").progress.settings
+    settings = checkpoint.from_bundle(bundle).progress.settings
     assert f"--steps {settings.steps} --seed {settings.seed}" in bundle.manifest.command
     assert msgspec.to_builtins(settings.fleet) == msgspec.to_builtins(paper_fleet())
 

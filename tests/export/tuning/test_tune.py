@@ -36,7 +36,7 @@ def test_a_sluggish_fleet_gets_a_bundle_that_halves_its_failures(sluggish, tmp_p
     assert candidates["new handling"].policies == old.policies != candidates["new weights and handling"].policies
     for bundle in candidates.values():
         assert bundle.manifest.model_version == 907
-        field = checkpoint.from_bytes(bundle.training, "it").progress.settings.field
+        field = checkpoint.from_bundle(bundle).progress.settings.field
         assert bundle.manifest.handling == field.handling != {}
 
 

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hacasdm_trainer.baselines.base import Baseline
 from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.learning.learner import DISCOUNT, ENTROPY_WEIGHT, TRACE
 from hacasdm_trainer.losses.cognition import Gaussian
 from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate, standardised
-from hacasdm_trainer.networks.critic import VALUE_SCALE, Critic
+from hacasdm_trainer.networks.critic import Critic, value_loss
 
 
 class Experience(NamedTuple):
@@ -30,8 +29,7 @@ class OnPolicy(Baseline):
     @torch.no_grad()
     def _appraise(self, critic: Critic, rollout: Rollout, discount: float = DISCOUNT) -> Experience:
         normalised, hidden = self._model.normaliser(rollout.observation), rollout.hidden
-        parts = zip(normalised.split(2), hidden.split(2), strict=True)
-        value = torch.cat([critic(*part, self._roster)[0] for part in parts])
+        value = critic.values(normalised, hidden, self._roster)
         advantage = advantages(rollout.reward, value, rollout.ended, rollout.cut, discount, TRACE)
         standard = standardised(advantage, value[:-1])
         choices = rollout.skill, rollout.action, rollout.log_probability
@@ -39,7 +37,7 @@ class OnPolicy(Baseline):
 
     def _value_loss(self, critic: Critic, batch: Experience) -> Tensor:
         value, _ = critic(batch.normalised, batch.hidden, self._roster)
-        return self._note("value", functional.huber_loss(value, batch.value, delta=VALUE_SCALE) / VALUE_SCALE**2)
+        return self._note("value", value_loss(value, batch.value))
 
     def _action_loss(self, choice: Gaussian, batch: Experience) -> Tensor:
         surrogate = clipped_surrogate(choice.log_probability(batch.action), batch.log_probability, batch.advantage)

@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hacasdm_runtime.decision import layout
 from hacasdm_runtime.decision.layout import SKILL_TICKS, TARGET_SIZE
@@ -18,7 +17,7 @@ from hacasdm_trainer.learning.windows import cut_windows
 from hacasdm_trainer.losses.cognition import Gaussian, grounding, self_dissonance, team_dissonance
 from hacasdm_trainer.losses.policy_gradient import advantages, advice_loss, clipped_surrogate, discounted, standardised
 from hacasdm_trainer.losses.skills import diversity_reward
-from hacasdm_trainer.networks.critic import VALUE_SCALE
+from hacasdm_trainer.networks.critic import VALUE_SCALE, value_loss
 from hacasdm_trainer.networks.model import Model, one_hot
 from hacasdm_trainer.settings import Settings
 
@@ -98,9 +97,7 @@ class Learner:
     def _prepare(self, rollout: Rollout) -> tuple[_Ticks, _Allocations]:
         model, roster = self._model, self._roster
         normalised, windows = model.normaliser(rollout.observation), cut_windows(rollout, model)
-        value = torch.cat(
-            [model.critic(*part, roster)[0] for part in zip(normalised.split(2), rollout.hidden.split(2), strict=True)]
-        )
+        value = model.critic.values(normalised, rollout.hidden, roster)
         reward, flown = self._note("reward", rollout.reward), rollout.skill[::SKILL_TICKS]
         if self._settings.uses("allocation"):
             own, team = model.discriminator(windows.moves, roster.team_mean(windows.moves))
@@ -127,7 +124,7 @@ class Learner:
     def _flight_loss(self, ticks: _Ticks, steer: bool) -> Tensor:
         model, roster, settings = self._model, self._roster, self._settings
         value, features = model.critic(ticks.normalised, ticks.hidden, roster)
-        loss = self._note("value", functional.huber_loss(value, ticks.value, delta=VALUE_SCALE) / VALUE_SCALE**2)
+        loss = self._note("value", value_loss(value, ticks.value))
         target = model.critic.global_target(features, ticks.action, ticks.skill, roster)
         if settings.uses("tcd"):
             shared = Gaussian(target.mean[..., _TEAM_PART], target.deviation[..., _TEAM_PART])

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hacasdm_runtime.decision.layout import ACTION_SIZE, OBSERVATION_SIZE, SKILLS, TARGET_SIZE
 from hacasdm_trainer.experience.roster import Roster
@@ -15,6 +16,10 @@ FUTURE_SIZE = 7
 VALUE_SCALE = 20.0
 
 _SHARED = 16
+
+
+def value_loss(value: Tensor, returns: Tensor) -> Tensor:
+    return functional.huber_loss(value, returns, delta=VALUE_SCALE) / VALUE_SCALE**2
 
 
 class Critic(nn.Module):
@@ -34,6 +39,10 @@ class Critic(nn.Module):
         embedded = torch.cat([embed(part) for embed, part in zip(self.embed, inputs, strict=True)], dim=1).relu_()
         features = (self.own(embedded) + roster.spread(self.team(roster.pool(embedded)))).relu_()
         return VALUE_SCALE * self.value(features).squeeze(-1), features
+
+    def values(self, normalised: Tensor, hidden: Tensor, roster: Roster) -> Tensor:
+        """The values of a whole rollout, worked out two ticks at a time to stay within the cache."""
+        return torch.cat([self(*part, roster)[0] for part in zip(normalised.split(2), hidden.split(2), strict=True)])
 
     def global_target(self, features: Tensor, action: Tensor, skill: Tensor, roster: Roster) -> Gaussian:
         """p(g | O, A, Z): the team's observations through `features`, and everyone's action and skill."""
