@@ -2,9 +2,10 @@
 
 numba's own cache misses a change to a function called from another file, and fails on a read-only install. Here a
 module's kernels are cached under a digest of its source and of every project module that it imports, in the first
-writable of `$HACASDM_CACHE` and the user's cache folder. Without either, they are compiled at each start.
+writable of `$HACASDM_CACHE` and the user's cache folder. Without either, or on a full disk, they are compiled at each start.
 """
 
+import contextlib
 import functools
 import hashlib
 import importlib
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,16 +48,27 @@ def bound(compiled: Any, *examples: Any) -> Callable[..., Any]:
     return cast(Callable[..., Any], compiled.compile(tuple(map(numba.typeof, examples))))
 
 
+class _OptionalCache(FunctionCache):
+    """On a full disk the kernel is simply not kept."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    root = _cache_root()
-    users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    try:
-        if root:
-            numba.config.CACHE_DIR = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
-        decorate = numba.njit(cache=bool(root), fastmath=_REORDER_ONLY, error_model="numpy", nogil=True, **options)
-        return cast(Function, decorate(function))
-    finally:
-        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+    compiled: Any = numba.njit(fastmath=_REORDER_ONLY, error_model="numpy", nogil=True, **options)(function)
+    if root := _cache_root():
+        users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = folder = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
+        try:
+            with contextlib.suppress(RuntimeError):  # there is no room for a folder anywhere
+                cache = _OptionalCache(function)
+                if cache.cache_path.startswith(folder):  # anywhere else that numba turned to could go stale
+                    compiled._cache = cache
+        finally:
+            numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+    return cast(Function, compiled)
 
 
 @functools.cache

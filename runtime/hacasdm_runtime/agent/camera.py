@@ -6,7 +6,8 @@ from math import inf, radians
 import numpy as np
 
 from hacasdm_runtime.agent.clock import RemoteClock
-from hacasdm_runtime.agent.telemetry import STALE_S, Telemetry
+from hacasdm_runtime.agent.estimates import STALE_S
+from hacasdm_runtime.agent.telemetry import Telemetry
 from hacasdm_runtime.config.fleet import Camera
 from hacasdm_runtime.decision.scan import SECTORS, UNKNOWN, Scan, quantise
 from hacasdm_runtime.link.mavlink import Message

@@ -1,20 +1,35 @@
 """Setting another device's clock against ours, so that a message that waited in a queue shows its true age."""
 
+from collections import deque
 from math import inf
 
-_SLOWEST_CLOCK = 0.05  # how much slower than ours it may run: a simulator on a busy computer does
+_UNCHECKED_DRIFT = 0.05  # how much slower than ours it may run: a simulator on a busy computer does
+_CHECKED_DRIFT = 0.001  # once round trips show any more than this, ten times a crystal's
 _RESTART_FALL_S = 3.0
 _RESTART_SILENCE_S = 1.0
+_SAMPLES = 3  # a delay counts once this many in a row have shown it
 
 
 class RemoteClock:
-    """Takes the promptest message so far as having had no delay."""
+    """Takes the promptest message so far as having had no delay. Only a round trip shows a delay that all share."""
 
     def __init__(self) -> None:
         self.restarts = 0
+        self.offset_s = inf  # our clock less its clock
         self._remote_s = -inf
         self._heard_s = -inf
-        self._offset_s = inf
+        self._round_trips_s: deque[float] = deque(maxlen=_SAMPLES)
+        self._waits_s: deque[float] = deque(maxlen=_SAMPLES)
+
+    @property
+    def round_trip_s(self) -> float:
+        """How long a question and its answer now take; infinite before the first."""
+        return min(self._round_trips_s, default=inf)
+
+    @property
+    def queued_s(self) -> float:
+        """How much later than the promptest its messages now arrive."""
+        return min(self._waits_s, default=0.0)
 
     def local_time(self, remote_s: float, now_s: float) -> float | None:
         """When a message stamped `remote_s` was made, on our clock. None if a newer one has already come."""
@@ -23,7 +38,15 @@ class RemoteClock:
             if not fall_s or (fall_s < _RESTART_FALL_S and now_s - self._heard_s < _RESTART_SILENCE_S):
                 return None
             self.restarts += 1
-            self._offset_s = inf
-        self._offset_s = min(self._offset_s + _SLOWEST_CLOCK * (now_s - self._heard_s), now_s - remote_s)
+            self.offset_s = inf
+        drift = _CHECKED_DRIFT if self._round_trips_s else _UNCHECKED_DRIFT
+        self.offset_s = min(self.offset_s + drift * (now_s - self._heard_s), now_s - remote_s)
         self._remote_s, self._heard_s = remote_s, now_s
-        return min(remote_s + self._offset_s, now_s)
+        self._waits_s.append(now_s - remote_s - self.offset_s)
+        return min(remote_s + self.offset_s, now_s)
+
+    def take_answer(self, asked_s: float, remote_s: float, now_s: float) -> None:
+        """Its clock read `remote_s` at some moment between our asking and now."""
+        self._round_trips_s.append(now_s - asked_s)
+        if remote_s > self._remote_s - _RESTART_SILENCE_S:  # else it has restarted, which its next message will show
+            self.offset_s = max(self.offset_s, asked_s - remote_s)

@@ -6,8 +6,8 @@ from hacasdm_runtime.agent import recording
 from hacasdm_runtime.agent.autopilot import STILL, Autopilot
 from hacasdm_runtime.agent.camera import Scanner
 from hacasdm_runtime.agent.checks import Finding, check_drone
-from hacasdm_runtime.agent.firmware import class_limits
 from hacasdm_runtime.agent.flight import ON_GROUND, Flight
+from hacasdm_runtime.agent.limits import class_limits
 from hacasdm_runtime.agent.options import Options
 from hacasdm_runtime.agent.team import Team
 from hacasdm_runtime.agent.telemetry import Telemetry
@@ -15,8 +15,8 @@ from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.decision.layout import CONTROL_HZ, SKILL_TICKS, SKILLS
 from hacasdm_runtime.link import orders
-from hacasdm_runtime.link.mavlink import Decoder, Framer
-from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, CommandAck, ObstacleDistance
+from hacasdm_runtime.link.mavlink import Decoder, Framer, is_signed
+from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, CommandAck, Heartbeat, ObstacleDistance
 from hacasdm_runtime.link.packets import EDGE_ID, Kind, Phase, Remark, State, Status, describe, pack_state, unpack_state
 from hacasdm_runtime.link.swarm import Packet, SwarmLink
 from hacasdm_runtime.link.tlog import TIME_STEP_US, Channel, TlogWriter
@@ -123,6 +123,8 @@ class Agent:
                 self.autopilot.acknowledge(message)
             else:
                 self.telemetry.read(message, now_s)
+                if type(message) is Heartbeat and message.source_component == AUTOPILOT_COMPONENT:
+                    self.telemetry.signs = is_signed(frame)
 
     def receive_camera(self, data: bytes, now_s: float) -> None:
         """Bytes from a link that only the camera uses, whatever ids it gives itself."""
@@ -158,9 +160,10 @@ class Agent:
             autopilot.announce(describe(flight.phase, flight.note), grave=flight.note not in ("", "arrived", "shadow"))
 
         position, velocity = (fix.position, fix.velocity) if fix else (None, STILL)
+        shared = scans[-1] if scans and not flight.troubles.inaccurate else None  # peers would misplace what it shows
         state = State(
             flight.phase, telemetry.airborne, flight.member, self.team.heard(now_s), self.team.own_speed_mps,
-            autopilot.coast_s, position, velocity, scans[-1] if scans else None,
+            autopilot.coast_s, position, velocity, shared,
         )  # fmt: skip
         to_peers = self.link.seal(Kind.STATE, pack_state(state, now_s), now_s)
         to_edge = b""
@@ -211,12 +214,14 @@ class Agent:
 
     def _tune(self) -> None:
         """Keep the decider to the autopilot's limits and the reported accuracy."""
-        limits, accuracy_m = self.autopilot.limits, self.telemetry.accuracy_m or self.site.safety.position_accuracy_m
+        needed_m = self.flight.troubles.needed_m  # past that it holds, and wider margins would only scatter the team
+        error_m = max(self.telemetry.accuracy_m or needed_m, round(self.telemetry.estimates.wander_m, 2))
+        limits, accuracy_m = self.autopilot.limits, min(error_m, needed_m)
         if (limits, accuracy_m) != self._tuned_for:
             self._tuned_for = limits, accuracy_m
             self.decider.set_limits(**limits._asdict())
             self.decider.set_accuracy(accuracy_m)
-            self.team.own_speed_mps = self.decider.speed_mps
+        self.team.own_speed_mps = self.decider.speed_mps
 
     def _take(self, packet: Packet, now_s: float) -> bytes:
         source, kind, sent_s, body = packet

@@ -1,26 +1,12 @@
-"""How ArduCopter and PX4 differ: their modes, and the parameters that limit or protect a flight."""
+"""How ArduCopter and PX4 differ: their modes, their habits and their parameters."""
 
-from math import inf, radians
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from hacasdm_runtime.config.fleet import VehicleClass
+from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, PX4_PARAMETERS, Parameter
 from hacasdm_runtime.link.messages import EkfStatusReport, EstimatorStatus, mav
 
-
-class Limits(NamedTuple):
-    """What a vehicle can follow."""
-
-    speed_mps: float = inf
-    accel_mps2: float = inf
-    jerk_mps3: float = inf
-    yaw_rate_rps: float = inf
-    climb_mps: float = inf
-
-
-def class_limits(vehicle: VehicleClass) -> Limits:
-    """The limits that the fleet file gives."""
-    speed = vehicle.speed_mps
-    return Limits(speed, vehicle.accel_mps2, vehicle.jerk_mps3, radians(vehicle.yaw_rate_dps), speed)
+Kind = Literal["ardupilot", "px4"]
+"""As flags and fleet files name them."""
 
 
 class Mode(NamedTuple):
@@ -31,13 +17,6 @@ class Mode(NamedTuple):
     request: tuple[int, int]  # the second and third parameters of MAV_CMD_DO_SET_MODE
 
 
-class Setting(NamedTuple):
-    """One quantity, under each name that firmware versions have given it."""
-
-    quantity: str  # a field of `Limits`, or a name of its own
-    units: dict[str, float]  # by parameter name, what 1 is in SI units
-
-
 class Firmware(NamedTuple):
     """One autopilot's vocabulary."""
 
@@ -46,8 +25,12 @@ class Firmware(NamedTuple):
     land: Mode
     parked: Mode  # stays put without them
     climbs_by_setpoint: bool
+    holds_setpoints: bool  # as they come, until the next; ArduCopter lets each run on
+    announces_mode: bool  # at once; PX4 waits for its next heartbeat
+    gauges_by_voltage: bool  # its battery's charge takes the voltage into account
     estimator_message: type
-    settings: tuple[Setting, ...]
+    parameters: tuple[Parameter, ...]
+    id_parameters: tuple[str, ...]  # the names that its system id has had
 
 
 _GUIDED = Mode("GUIDED", 4, (4, 0))
@@ -57,16 +40,12 @@ ARDUCOPTER = Firmware(
     land=Mode("LAND", 9, (9, 0)),
     parked=_GUIDED,
     climbs_by_setpoint=False,
+    holds_setpoints=False,
+    announces_mode=True,
+    gauges_by_voltage=False,
     estimator_message=EkfStatusReport,
-    settings=(
-        Setting("speed_mps", {"WPNAV_SPEED": 0.01, "WP_SPD": 1}),
-        Setting("accel_mps2", {"WPNAV_ACCEL": 0.01, "WP_ACC": 1}),
-        Setting("jerk_mps3", {"PSC_JERK_XY": 1, "PSC_JERK_NE": 1, "PSC_NE_JERK": 1}),
-        Setting("yaw_rate_rps", {"ATC_SLEW_YAW": radians(0.01), "ATC_RATE_WPY_MAX": radians(1)}),
-        Setting("climb_mps", {"WPNAV_SPEED_UP": 0.01, "WP_SPD_UP": 1}),
-        Setting("climb_mps", {"WPNAV_SPEED_DN": 0.01, "WP_SPD_DN": 1}),
-        Setting("timeout_s", {"GUID_TIMEOUT": 1}),
-    ),
+    parameters=ARDUCOPTER_PARAMETERS,
+    id_parameters=("MAV_SYSID", "SYSID_THISMAV"),
 )
 PX4 = Firmware(
     name="PX4",
@@ -74,16 +53,12 @@ PX4 = Firmware(
     land=Mode("Land", 0x06040000, (4, 6)),
     parked=Mode("Hold", 0x03040000, (4, 3)),
     climbs_by_setpoint=True,
+    holds_setpoints=True,
+    announces_mode=False,
+    gauges_by_voltage=True,
     estimator_message=EstimatorStatus,
-    settings=(
-        Setting("speed_mps", {"MPC_XY_VEL_MAX": 1}),
-        Setting("yaw_rate_rps", {"MC_YAWRATE_MAX": radians(1)}),
-        Setting("climb_mps", {"MPC_Z_VEL_MAX_UP": 1}),
-        Setting("climb_mps", {"MPC_Z_VEL_MAX_DN": 1}),
-        Setting("timeout_s", {"COM_OF_LOSS_T": 1}),
-        Setting("loss_action", {"COM_OBL_RC_ACT": 1}),
-        Setting("radio_control_exceptions", {"COM_RCL_EXCEPT": 1}),
-    ),
+    parameters=PX4_PARAMETERS,
+    id_parameters=("MAV_SYS_ID",),
 )
 _PX4_MODES = {mode.number: mode.name for mode in (PX4.steered, PX4.land, PX4.parked)} | {
     0x00010000: "Manual",
@@ -94,6 +69,7 @@ _PX4_MODES = {mode.number: mode.name for mode in (PX4.steered, PX4.land, PX4.par
     0x04040000: "Mission",
     0x05040000: "Return",
 }
+KINDS: dict[Kind, Firmware] = {"ardupilot": ARDUCOPTER, "px4": PX4}
 FIRMWARES = {mav.MAV_AUTOPILOT_ARDUPILOTMEGA: ARDUCOPTER, mav.MAV_AUTOPILOT_PX4: PX4}
 MULTICOPTERS = {
     mav.MAV_TYPE_QUADROTOR,

@@ -2,13 +2,13 @@
 
 import logging
 from math import hypot, inf
-from typing import NamedTuple
 
 from hacasdm_runtime.agent.autopilot import Autopilot
+from hacasdm_runtime.agent.estimates import JUMP_M, Fix
 from hacasdm_runtime.agent.firmware import Firmware, Mode
 from hacasdm_runtime.agent.takeoff import Takeoff, TakeoffError
 from hacasdm_runtime.agent.team import Team
-from hacasdm_runtime.agent.telemetry import JUMP_M, Fix
+from hacasdm_runtime.agent.troubles import NO_POSITION, Troubles
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.link.messages import Heartbeat
@@ -22,26 +22,14 @@ BLOCKED_S = 15.0  # without gaining a metre; a team that creeps over one last me
 BLIND_S = 5.0
 STRAGGLERS_S = 15.0  # the wait, at either end of the route, for a drone that is not on its way
 
-_JUMP_HOLD_S = 2.0
 _LOW_BATTERY_S = 2.0  # a reading must last: charge worked out from voltage sags under load
 _STOPPED_MPS, _BRAKING_S = 0.3, 4.0
+_RECKONING_S = 3.0  # without a position, it brakes along its own setpoints for this long
 _SETTLING_S = 1.5
 _UNHEARD_REQUESTS_S = 3.0
 _LATE_ARMING_S = 1.5  # ArduCopter's heartbeat shows arming a second late
 
 log = logging.getLogger(__name__)
-
-
-class Trouble(NamedTuple):
-    """A reason to hold, and how long to hold before landing."""
-
-    note: str
-    patience_s: float
-
-
-NO_POSITION = Trouble("no fresh position", 5.0)
-JUMPED = Trouble("the position estimate jumped", 15.0)
-CUT_OFF = Trouble("no peer hears it", 15.0)
 
 
 class Flight:
@@ -53,6 +41,7 @@ class Flight:
         self.setpoint: Setpoint | None = None  # this tick's, if the decider made one
         self._site, self._autopilot, self._team, self._decider = site, autopilot, team, decider
         self._telemetry = autopilot.telemetry
+        self.troubles = Troubles(site, autopilot.telemetry, team, decider)
         self._since_s = 0.0
         self._takeoff: Takeoff
         self._firmware: Firmware
@@ -61,7 +50,7 @@ class Flight:
         self._stopped_s = self._troubled_s = self._battery_low_s = inf
         self._held = ""  # why, until the operator says otherwise
         self._gathered = False
-        self._jumps, self._jumped_s = 0, -inf
+        self._located_s, self._yaw = -inf, 0.0  # when the decider last had a position
 
     @property
     def in_control(self) -> bool:
@@ -94,8 +83,9 @@ class Flight:
             self._held = "ordered to hold"
         elif order == Order.RESUME:
             self._held = ""
-            if hypot(*self._telemetry.shift) > JUMP_M:
-                self._telemetry.accept_shift()
+            if hypot(*self._telemetry.estimates.shift) > JUMP_M:
+                self._telemetry.estimates.accept_shift()
+                self._decider.reset_motion()
                 self._decider.clear_map()
         return None
 
@@ -115,6 +105,8 @@ class Flight:
             self._fly(now_s, fix)
         elif self.phase == Phase.LANDING:
             self._hand_over(now_s, fix)
+        if self.phase in (Phase.ARMING, Phase.LANDING) and self.in_control and not self._firmware.announces_mode:
+            self._autopilot.ask_mode()  # it is about to ask for a mode, and must not overrule a pilot who just has
         self.member = Phase.ARMING <= self.phase <= Phase.ARRIVED and self._troubled_s == inf
 
     def shadow(self, now_s: float, fix: Fix | None) -> None:
@@ -122,6 +114,7 @@ class Flight:
         self.setpoint = None
         if self._telemetry.airborne and fix:
             self._enter(Phase.FLYING, "shadow", now_s)
+            self._decider.reset_motion()  # the vehicle does not follow the reference, so that follows the vehicle
             self._decide(now_s, fix, hold=False)
         else:
             self._enter(Phase.WAITING if self._telemetry.hears(Heartbeat, now_s) else Phase.CONNECTING, "shadow", now_s)
@@ -186,7 +179,7 @@ class Flight:
                 self._enter(Phase.WAITING, str(error), now_s)
 
     def _fly(self, now_s: float, fix: Fix | None) -> None:
-        trouble, decider = self._find_trouble(now_s, fix), self._decider
+        trouble, decider = self.troubles.find(now_s, fix), self._decider
         self._troubled_s = min(self._troubled_s, now_s) if trouble else inf
         if trouble and now_s - self._troubled_s > trouble.patience_s:
             self._leave(self._firmware.land, trouble.note, now_s)
@@ -205,19 +198,10 @@ class Flight:
             self._held = "blocked: no way through"
             self._enter(Phase.HOLDING, self._held, now_s)
         else:
-            self._enter(Phase.FLYING, "", now_s)
+            self._enter(Phase.FLYING, self.troubles.caution(), now_s)
             self._team.keep_ranks(now_s)
         if not self._decide(now_s, fix, hold=self.phase not in (Phase.FLYING, Phase.ARRIVED)):
             self._leave(self._firmware.land, "the policy failed", now_s)
-
-    def _find_trouble(self, now_s: float, fix: Fix | None) -> Trouble | None:
-        if self._telemetry.jumps != self._jumps:
-            self._jumps, self._jumped_s = self._telemetry.jumps, now_s
-        if fix is None:
-            return NO_POSITION
-        if now_s - self._jumped_s < _JUMP_HOLD_S or hypot(*self._telemetry.shift) > JUMP_M:
-            return JUMPED
-        return CUT_OFF if self._team.cut_off(now_s) else None
 
     def _team_is_up(self, now_s: float) -> bool:
         phases = [state.phase for state in self._team.present(now_s).values()]
@@ -232,11 +216,16 @@ class Flight:
         return now_s - self._since_s > (STRAGGLERS_S if coming else _SETTLING_S)
 
     def _decide(self, now_s: float, fix: Fix | None, hold: bool) -> bool:
-        """Send the decider's setpoint; without a position, or if it fails, one that stops. False if it failed."""
+        """Send the decider's setpoint; if it fails, or has long had no position, one that stops. False if it failed."""
+        if fix:
+            self._located_s, self._yaw = now_s, fix.yaw
+        elif now_s - self._located_s < _RECKONING_S:  # the autopilot may still be following, unheard
+            fix, hold = Fix(now_s, *self._decider.expected, self._yaw), True
         try:
             if fix:
                 setpoint = self._decider.step(now_s, fix.position, fix.velocity, fix.yaw, hold)
-                self._autopilot.steer(now_s, setpoint.velocity, setpoint.acceleration, setpoint.yaw_rate)
+                velocity, acceleration, yaw_rate, *_, position = setpoint
+                self._autopilot.steer(now_s, velocity, acceleration, yaw_rate, position)
                 self.setpoint = setpoint
                 return True
             self._decider.reset_motion()

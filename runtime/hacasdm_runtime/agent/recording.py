@@ -15,7 +15,8 @@ from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.mavlink import Decoder, Encoder, message_type
 from hacasdm_runtime.link.messages import COMPANION_COMPONENT
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has the same layout. Its agent sent no positions, so today's cannot make its setpoints again."""
 HEADER_TYPE, STOP_TYPE, BARRED_TYPE = 0xFF00, 0xFF01, 0xFF02  # of TUNNEL frames that are logged and never sent
 
 Tunnel = message_type("TUNNEL")
@@ -90,8 +91,8 @@ def read_header(frames: Iterable[bytes]) -> Header | None:
         return None
     try:
         version = msgspec.msgpack.decode(content, type=_Versioned).version
-        if version != VERSION:
-            raise InputError(f"the log's format is version {version}, and this hacasdm reads version {VERSION}")
+        if not 1 <= version <= VERSION:
+            raise InputError(f"the log's format is version {version}, and this hacasdm reads 1 to {VERSION}")
         return msgspec.msgpack.decode(content, type=Header)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"the log's header is damaged: {error}") from None

@@ -14,7 +14,7 @@ from hacasdm_runtime.link.tlog import Channel, Record, TlogReader, TlogWriter
 from hacasdm_runtime.model.bundle import Bundle
 
 _STAND_IN_SECRET = bytes(32)
-_COMMANDED = ("vx", "vy", "vz", "afx", "afy", "afz", "yaw_rate")
+_COMMANDED = ("x", "y", "z", "vx", "vy", "vz", "afx", "afy", "afz", "yaw_rate")
 
 
 def fly_again(log: TlogReader, header: recording.Header, bundle: Bundle) -> tuple[list[float], int]:

@@ -3,8 +3,9 @@
 from math import inf
 
 from hacasdm_runtime.agent.autopilot import Autopilot
+from hacasdm_runtime.agent.checks import failing_checks
+from hacasdm_runtime.agent.estimates import Fix
 from hacasdm_runtime.agent.firmware import Firmware
-from hacasdm_runtime.agent.telemetry import Fix
 from hacasdm_runtime.link.messages import mav
 from hacasdm_runtime.link.orders import ARMING_S
 
@@ -83,5 +84,6 @@ class Takeoff:
     def _failure(self, step: str, result: int | None) -> TakeoffError:
         if result in (None, mav.MAV_RESULT_ACCEPTED):
             return TakeoffError(f"{step}: the autopilot did not confirm it")
-        explained = self._telemetry.complaint_s >= self._pad.time_s
-        return TakeoffError(f"{step} refused: {self._telemetry.complaint if explained else f'MAV_RESULT {result}'}")
+        cause = failing_checks(self._telemetry, self._pad.time_s)
+        known = mav.enums["MAV_RESULT"].get(result)
+        return TakeoffError(f"{step} refused: {cause or (known.name if known else f'MAV_RESULT {result}')}")

@@ -1,36 +1,37 @@
 """What one autopilot has said of itself, in the site's frame."""
 
 import struct
-from collections import deque
-from math import dist, inf, isfinite, radians, remainder, tau
-from typing import NamedTuple
+from math import dist, inf, isfinite, radians
 
+from hacasdm_runtime.agent.accuracy import Receiver
+from hacasdm_runtime.agent.battery import ChargeGauge
 from hacasdm_runtime.agent.clock import RemoteClock
+from hacasdm_runtime.agent.estimates import Estimates, Fix
 from hacasdm_runtime.agent.firmware import FIRMWARES, PX4, Firmware
+from hacasdm_runtime.agent.parameters import quantities
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.link import messages
 from hacasdm_runtime.link.mavlink import Message, text_of
-from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, mav
-from hacasdm_runtime.link.packets import Vector, printable
+from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, mav
+from hacasdm_runtime.link.packets import printable
 
-STALE_S = 0.5
 SILENT_S = 3.0
-JUMP_M = 0.75
+DOUBTED_S = 3.0
+"""In flight, positions are still used for this long after the estimator has disowned them: long enough to stop."""
 FARTHEST_M = 500_000.0
 
 _POSITION_FLAGS = mav.ESTIMATOR_VELOCITY_HORIZ | mav.ESTIMATOR_POS_HORIZ_ABS  # the same bits on both autopilots
-_UNKNOWN_HEADING = 65535
+_UNKNOWN = 65535
 _FASTEST_MPS = 100.0
-_DOUBT_MPS2 = 8.0  # what it may have done between two samples
+_LEAST_VOLTS = 2.5  # below this, no pack is being measured
+_LONGEST_ROUND_TRIP_S = 30.0  # a later answer is to some earlier agent
+_LONGEST_TEXT = 500  # bytes
+_SWITCHING_RECEIVERS = (1, 2)  # GPS_AUTO_SWITCH: use the best; blend
 
 
-class Fix(NamedTuple):
-    """An estimate of the vehicle's state."""
-
-    time_s: float
-    position: Vector
-    velocity: Vector
-    yaw: float
+def timesync_request(now_s: float) -> Message:
+    """A question whose answer gives the round trip. Its last digits tell that from answers to others on the link."""
+    return messages.Timesync(tc1=0, ts1=1000 * round(1e6 * now_s) + COMPANION_COMPONENT)
 
 
 class Telemetry:
@@ -41,32 +42,41 @@ class Telemetry:
         self.firmware: Firmware | None = None
         self.autopilot_type = self.vehicle_type = 0
         self.other_autopilot: int | None = None  # the id of one that is not ours
+        self.signs = False  # its frames are signed, so it may be ignoring ours
         self.heard_s: dict[type, float] = {}  # by message class
+        self.answered_s = -inf  # when it last answered a `timesync_request`
         self.mode = -1
         self.armed = False
         self.landed_state = mav.MAV_LANDED_STATE_UNDEFINED
         self.estimator_ok = False
+        self.doubted_s = -inf  # when the estimator last disowned its position
         self.passes_prearm = True
+        self.sound_sensors = self.failing_sensors = 0  # bits of MAV_SYS_STATUS_SENSOR
         self.battery_pct = -1
+        self.counts_charge = False  # so that `battery_pct` will be known in flight too
+        self.battery_volts: float | None = None
         self.accuracy_m: float | None = None
         self.above_home_m = 0.0
         self.far_away = False
         self.complaint, self.complaint_s = "", -inf  # its newest warning
         self.parameters: dict[str, float] = {}
+        self.settings: dict[str, float] = {}  # the same by quantity, in SI units
         self.positions = 0
-        self.jumps = 0
-        self.shift: Vector = (0.0, 0.0, 0.0)  # the sum of its jumps in flight, which `fix` leaves out
-        self._frame = frame
-        self._clock = RemoteClock()
-        self._fixes: deque[Fix] = deque(maxlen=64)
+        self.clock, self.estimates = RemoteClock(), Estimates()
+        self._frame, self._gauge = frame, ChargeGauge()
+        self._receivers = {messages.GpsRawInt: Receiver(), messages.Gps2Raw: Receiver()}
+        self._text, self._next_chunk = b"", (0, 0)
         self._readers = {
             messages.Heartbeat: self._read_heartbeat,
             messages.GlobalPositionInt: self._read_position,
+            messages.LocalPositionNed: self._read_local_position,
             messages.ExtendedSysState: self._read_landed_state,
             messages.EkfStatusReport: self._read_estimator,
             messages.EstimatorStatus: self._read_estimator,
             messages.SysStatus: self._read_system_status,
             messages.GpsRawInt: self._read_gps,
+            messages.Gps2Raw: self._read_gps,
+            messages.Timesync: self._read_timesync,
             messages.StatusText: self._read_text,
             messages.ParamValue: self._read_parameter,
         }
@@ -75,7 +85,12 @@ class Telemetry:
     @property
     def reboots(self) -> int:
         """How often the autopilot's clock has started again."""
-        return self._clock.restarts
+        return self.clock.restarts
+
+    @property
+    def jumps(self) -> int:
+        """How often its position estimate has jumped in flight."""
+        return self.estimates.jumps
 
     @property
     def airborne(self) -> bool:
@@ -99,97 +114,97 @@ class Telemetry:
 
     def fix(self, at_s: float) -> Fix | None:
         """The state at a recent moment, or None if there is no good estimate near it."""
-        if not (self.estimator_ok and self._fixes):
-            return None
-        fixes = reversed(self._fixes)
-        nearest = other = next(fixes)
-        for other in fixes:
-            if nearest.time_s <= at_s or other.time_s <= at_s:
-                break
-            nearest = other
-        span_s = at_s - nearest.time_s
-        if abs(span_s) > STALE_S:
-            return None
-        (north, east, down), velocity, yaw = nearest[1:]
-        if (gap_s := nearest.time_s - other.time_s) > 0.005:
-            yaw += remainder(yaw - other.yaw, tau) * min(span_s / gap_s, 2.0)
-        position = north + velocity[0] * span_s, east + velocity[1] * span_s, down + velocity[2] * span_s
-        return Fix(at_s, position, velocity, remainder(yaw, tau))
-
-    def accept_shift(self) -> None:
-        """Take the estimate as it now stands."""
-        self.shift = (0.0, 0.0, 0.0)
-        self._fixes.clear()
+        usable = self.estimator_ok or (self.airborne and at_s - self.doubted_s < DOUBTED_S)
+        fix = self.estimates.at(at_s - self.clock.offset_s) if usable else None
+        return fix and Fix(at_s, *fix[1:])
 
     def _read_heartbeat(self, message: Message, now_s: float) -> None:
         self.firmware = FIRMWARES.get(message.autopilot, self.firmware)
         self.autopilot_type, self.vehicle_type = message.autopilot, message.type
         self.mode = message.custom_mode
         self.armed = bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
-        if not self.armed and any(self.shift):
-            self.accept_shift()
+        if not self.armed and any(self.estimates.shift):
+            self.estimates.accept_shift()
 
     def _read_position(self, message: Message, now_s: float) -> None:
-        reboots = self.reboots
-        time_s = self._clock.local_time(message.time_boot_ms / 1000, now_s)
+        reboots, boot_s = self.reboots, message.time_boot_ms / 1000
+        is_newest = self.clock.local_time(boot_s, now_s) is not None
         if self.reboots != reboots:
-            self.estimator_ok = False
-            self.parameters.clear()
-            self.accept_shift()
+            self.estimator_ok, self.estimates.local_origin = False, None
+            self.parameters, self.settings = {}, {}
+            self.estimates.accept_shift()
+        self._rate_accuracy(now_s)
         if not (message.lat or message.lon):  # sent before the first fix
             return
         self.positions += 1
         velocity = message.vx / 100, message.vy / 100, message.vz / 100
-        if time_s is None or message.hdg == _UNKNOWN_HEADING or dist(velocity, (0, 0, 0)) > _FASTEST_MPS:
+        if not is_newest or message.hdg == _UNKNOWN or dist(velocity, (0, 0, 0)) > _FASTEST_MPS:
             return
-        north, east, down = self._frame.to_ned(message.lat / 1e7, message.lon / 1e7, message.alt / 1000)
-        position = north - self.shift[0], east - self.shift[1], down - self.shift[2]
-        self.far_away = dist(position, (0, 0, 0)) > FARTHEST_M
+        position = self._frame.to_ned(message.lat / 1e7, message.lon / 1e7, message.alt / 1000)
+        self.far_away = dist(position, self.estimates.shift) > FARTHEST_M
         if not self.far_away:
             self.above_home_m = message.relative_alt / 1000
-            fix = Fix(time_s, position, velocity, radians(message.hdg / 100))
-            self._fixes.append(self._without_jump(fix, self._fixes[-1]) if self._fixes and self.airborne else fix)
+            self.estimates.add(Fix(boot_s, position, velocity, radians(message.hdg / 100)), self.airborne)
 
-    def _without_jump(self, fix: Fix, last: Fix) -> Fix:
-        """The aircraft did not move when its estimate jumped, so the path that we and our peers see must not."""
-        half_s = (fix.time_s - last.time_s) / 2
-        (north, east, down), before, after = last.position, last.velocity, fix.velocity
-        expected = (
-            north + (before[0] + after[0]) * half_s,
-            east + (before[1] + after[1]) * half_s,
-            down + (before[2] + after[2]) * half_s,
-        )
-        if dist(expected, fix.position) < JUMP_M + _DOUBT_MPS2 * (2 * half_s) ** 2:
-            return fix
-        self.jumps += 1
-        north, east, down = (
-            old + seen - due for old, seen, due in zip(self.shift, fix.position, expected, strict=True)
-        )
-        self.shift = north, east, down
-        return fix._replace(position=expected)
+    def _read_local_position(self, message: Message, now_s: float) -> None:
+        position, velocity = (message.x, message.y, message.z), (message.vx, message.vy, message.vz)
+        if dist(position, (0, 0, 0)) < FARTHEST_M and dist(velocity, (0, 0, 0)) < _FASTEST_MPS:
+            self.estimates.add_local(message.time_boot_ms / 1000, position, velocity)
+
+    def _read_timesync(self, message: Message, now_s: float) -> None:
+        asked_us, tag = divmod(message.ts1, 1000)
+        if message.tc1 and tag == COMPANION_COMPONENT and -1e-5 < now_s - asked_us / 1e6 < _LONGEST_ROUND_TRIP_S:
+            self.clock.take_answer(min(asked_us / 1e6, now_s), message.tc1 / 1e9, now_s)
+            self.answered_s = now_s
 
     def _read_landed_state(self, message: Message, now_s: float) -> None:
         self.landed_state = message.landed_state
 
     def _read_estimator(self, message: Message, now_s: float) -> None:
-        self.estimator_ok = message.flags & _POSITION_FLAGS == _POSITION_FLAGS
+        was_ok, self.estimator_ok = self.estimator_ok, message.flags & _POSITION_FLAGS == _POSITION_FLAGS
+        if was_ok and not self.estimator_ok:
+            self.doubted_s = now_s
 
     def _read_system_status(self, message: Message, now_s: float) -> None:
-        self.battery_pct = message.battery_remaining
-        failing = message.onboard_control_sensors_enabled & ~message.onboard_control_sensors_health
-        self.passes_prearm = not failing & mav.MAV_SYS_STATUS_PREARM_CHECK
+        enabled, healthy = message.onboard_control_sensors_enabled, message.onboard_control_sensors_health
+        prearm = mav.MAV_SYS_STATUS_PREARM_CHECK
+        self.passes_prearm = bool(healthy & prearm or not (enabled & prearm or self.firmware is PX4))  # PX4: health only
+        self.sound_sensors, self.failing_sensors = enabled & healthy, enabled & ~healthy & ~prearm
+        volts = message.voltage_battery / 1000
+        self.battery_volts = volts if volts > _LEAST_VOLTS and message.voltage_battery != _UNKNOWN else None
+        self.battery_pct, self.counts_charge = message.battery_remaining, message.battery_remaining >= 0
+        if self.firmware and not self.firmware.gauges_by_voltage:
+            full_volts = self.settings.get("full_volts", 0.0)
+            self.battery_pct = self._gauge.percent(self.battery_pct, self.battery_volts, full_volts, not self.armed)
 
     def _read_gps(self, message: Message, now_s: float) -> None:
-        has_fix = message.fix_type >= mav.GPS_FIX_TYPE_3D_FIX
-        self.accuracy_m = min(message.h_acc / 1000, 100.0) if has_fix and message.h_acc else None
+        self._receivers[type(message)].read(message, now_s)
+        self._rate_accuracy(now_s)
+
+    def _rate_accuracy(self, now_s: float) -> None:
+        """Go by the receiver that the autopilot is set to use, or the better where it chooses."""
+        receivers, primary = list(self._receivers.values()), self.settings.get("primary_receiver", 0)
+        if self.settings.get("receiver_switching") not in _SWITCHING_RECEIVERS and primary in (0, 1):
+            receivers = [receivers[int(primary)]]
+        self.accuracy_m = min(filter(None, [receiver.accuracy_m(now_s) for receiver in receivers]), default=None)
 
     def _read_text(self, message: Message, now_s: float) -> None:
+        """A long text comes in chunks, which share an id."""
+        chunk = message.text.partition(b"\0")[0]
+        if message.chunk_seq == 0:
+            self._text = chunk
+        elif (message.id, message.chunk_seq) == self._next_chunk:
+            self._text = (self._text + chunk)[:_LONGEST_TEXT]
+        else:  # its beginning was lost
+            return
+        self._next_chunk = message.id, message.chunk_seq + 1
         if message.severity <= mav.MAV_SEVERITY_WARNING:
-            self.complaint, self.complaint_s = printable(text_of(message.text).encode()), now_s
+            self.complaint, self.complaint_s = printable(self._text), now_s
 
     def _read_parameter(self, message: Message, now_s: float) -> None:
         name, value = text_of(message.param_id), message.param_value
         if self.firmware is PX4 and message.param_type == mav.MAV_PARAM_TYPE_INT32:  # its bytes, not its value
             (value,) = struct.unpack("<i", struct.pack("<f", value))
-        if self.firmware and isfinite(value) and any(name in setting.units for setting in self.firmware.settings):
+        if self.firmware and isfinite(value) and (read := quantities(self.firmware.parameters, {name: value})):
             self.parameters[name] = value
+            self.settings = self.settings | read

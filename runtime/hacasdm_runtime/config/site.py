@@ -28,7 +28,7 @@ class Safety(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     thinnest_obstacle_m: Annotated[float, Meta(ge=0.001, le=10)] = 0.1
     start_battery_pct: Annotated[int, Meta(ge=0, le=100)] = 50
     land_battery_pct: Annotated[int, Meta(ge=0, le=100)] = 20
-    position_accuracy_m: Annotated[float, Meta(gt=0, le=20)] = 0.3
+    position_accuracy_m: Annotated[float, Meta(gt=0, le=20)] = 0.15
     pad_distance_m: Annotated[float, Meta(gt=0, le=200)] = 10.0
     pad_height_m: Annotated[float, Meta(gt=0, le=50)] = 3.0
 

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.formation import ROW_M
-from hacasdm_runtime.decision.layout import SKILLS, to_brief
+from hacasdm_runtime.decision.layout import SKILLS, TICK_S, to_brief
 from hacasdm_runtime.decision.reference import CAMERA_SILENCE_S
 from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import SECTORS, Scan
-from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, safe_speed
+from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, rate
 from hacasdm_runtime.decision.state import MEMBER, MIND
 from hacasdm_runtime.decision.tick import TENSORS
 from hacasdm_runtime.jit import bound
@@ -33,6 +33,8 @@ class Setpoint(NamedTuple):
     yaw_rate: float
     shielded: bool
     skill: int
+    position: Vector | None = None
+    """In the site's frame. None if the drone's own state was not fit to decide on."""
 
 
 class Decider:
@@ -60,10 +62,10 @@ class Decider:
         self._drone, self._team = np.zeros(1, onboard.DRONE), teams[index].copy()
         self._drone["mind"] = minds[index]
         self._mind = self._drone[0]["mind"]
-        self._limits = self._mind["limits"]
+        self._limits, self._rated, self._tracking = self._mind["limits"], self._mind["rated"], self._mind["tracking"]
         self._vehicle = fleet.held_to(handling).vehicle(index)
         self._route, self._fence = route.table, fence_edges(fence)
-        self._team_speed = self._fleet_speed = float(self._limits["team_speed"])
+        self._fleet_speed = float(self._limits["team_speed"])
         network = self._network = bundle.policy(fleet.drones[index].vehicle_class, backend)
         blank = (self._drone, self._team, 0, *[0.0] * 6, bytes(SECTORS))
         self._add_scan = bound(onboard.add_scan, *blank)
@@ -101,17 +103,11 @@ class Decider:
         climb_mps: float = math.inf,
     ) -> None:
         """Keep within the autopilot's limits where they are below the class's, and fly slower to match."""
-        vehicle, limits = self._vehicle, self._limits
-        limits["accel"], limits["jerk"] = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
-        limits["speed"] = min(safe_speed(vehicle, limits["accel"], limits["jerk"]), speed_mps)
-        limits["yaw_rate"] = min(math.radians(vehicle.yaw_rate_dps), yaw_rate_rps)
-        limits["climb"] = min(limits["climb"], climb_mps, 0.7 * limits["speed"])
-        self.set_team_speed(self._team_speed)
+        rate(self._mind, self._vehicle, speed_mps, accel_mps2, jerk_mps3, yaw_rate_rps, climb_mps)
 
     def set_team_speed(self, speed_mps: float) -> None:
         """Cruise no faster than this: the slowest member's `speed_mps`."""
-        self._team_speed = min(self._fleet_speed, speed_mps)
-        self._limits["team_speed"] = min(self._team_speed, self.speed_mps)
+        self._rated["team_speed"] = min(self._fleet_speed, speed_mps)
 
     def set_accuracy(self, accuracy_m: float) -> None:
         """Widen the margins to peers and the fence for a position with this standard deviation."""
@@ -145,7 +141,7 @@ class Decider:
         self._team[index]["known"] = False
 
     def reset_motion(self) -> None:
-        """Start the reference from rest. Call it before setpoints begin, or begin again."""
+        """Start the reference from where the drone next is. Call it before setpoints begin, or begin again."""
         onboard.come_to_rest(self._drone)
 
     def clear_map(self) -> None:
@@ -177,6 +173,22 @@ class Decider:
     def lag_s(self) -> float:
         """How long it expects a setpoint to take hold."""
         return float(self._limits["lag"])
+
+    @property
+    def tracking_error_m(self) -> float:
+        """How far the drone has lately been from its reference: a horizontal RMS."""
+        return math.sqrt(self._tracking["mean_square"])
+
+    @property
+    def agility(self) -> float:
+        """The share of its limits that it flies at. It falls as the tracking error grows."""
+        return float(self._tracking["agility"])
+
+    @property
+    def expected(self) -> tuple[Vector, Vector]:
+        """The position and velocity that a drone which follows its setpoints has at the next tick."""
+        position, velocity = self._team[self._mind["index"]]["now"], self._tracking["velocity"]
+        return tuple((position + TICK_S * velocity).tolist()), tuple(velocity.tolist())
 
     @property
     def progress(self) -> float:

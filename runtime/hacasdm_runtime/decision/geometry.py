@@ -8,6 +8,8 @@ import numpy as np
 from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.jit import inlined
 
+GRAVITY = 9.80665  # m/s²
+
 f32 = cast(type[float], np.float32)
 """Single precision, in which a vector register holds twice as many values."""
 

@@ -119,13 +119,14 @@ def after_network(drone: Array, team: Array, action: Array, logits: Array, hold:
         choose_skill(mind, logits)
     else:
         stop_reference(mind)
-    velocity, acceleration = mind.setpoint, mind.acceleration
+    position, velocity, acceleration = mind.setpoint_position, mind.setpoint, mind.acceleration
     return (
         (velocity[0], velocity[1], velocity[2]),
         (acceleration[0], acceleration[1], acceleration[2]),
         mind.yaw_rate,
         mind.correction > SHIELDED_MPS,
         skill,
+        (position[0], position[1], position[2]) if sound else None,
     )
 
 

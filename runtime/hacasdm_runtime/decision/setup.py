@@ -43,9 +43,28 @@ def configure(
     limits["team_speed"], limits["climb"] = limits["speed"].min(), np.minimum(CLIMB_MPS, 0.7 * limits["speed"])
     limits["accuracy"], limits["coast_s"], limits["thinnest"] = ACCURACY_M, COAST_S, thinnest_m
     limits["below"], limits["above"] = route.below_m, route.above_m
+    minds["rated"] = limits
     teams["slot"] = route.slots
     teams["radius"] = [vehicle.radius_m for vehicle in vehicles]
     teams["thinnest_rad"] = [math.radians(vehicle.camera.thinnest_deg) for vehicle in vehicles]
+
+
+def rate(
+    mind: np.void,
+    vehicle: VehicleClass,
+    speed_mps: float = math.inf,
+    accel_mps2: float = math.inf,
+    jerk_mps3: float = math.inf,
+    yaw_rate_rps: float = math.inf,
+    climb_mps: float = math.inf,
+) -> None:
+    """Keep a drone within its autopilot's limits where they are below its class's, and slower to match."""
+    accel, jerk = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
+    speed = min(safe_speed(vehicle, accel, jerk), speed_mps)
+    for limits in (mind["rated"], mind["limits"]):
+        limits["speed"], limits["accel"], limits["jerk"] = speed, accel, jerk
+        limits["yaw_rate"] = min(math.radians(vehicle.yaw_rate_dps), yaw_rate_rps)
+        limits["climb"] = min(CLIMB_MPS, climb_mps, 0.7 * speed)
 
 
 def fence_edges(fence: Fence) -> NDArray[np.float64]:

@@ -23,6 +23,7 @@ NEAR_EDGES = 32
 CANDIDATES = 32
 RAYS = 48
 WAVES = 5
+HISTORY_TICKS = 12
 
 
 def record(*fields: tuple) -> np.dtype:
@@ -121,12 +122,25 @@ LIMITS = record(
     ("thinnest", "f8"),  # the site's thinnest obstacle, m
 )
 
+TRACKING = record(
+    ("started", "?"),  # the reference has been put where the vehicle is
+    ("history", "f8", (HISTORY_TICKS, 3)),  # the reference's position at this tick and those before it
+    ("delay_s", "f8"),  # by which the vehicle trails the reference
+    ("velocity", "f8", 3),  # of the reference, that long ago
+    ("error", "f8", 3),  # from where the reference was then to where the vehicle is, m
+    ("mean_square", "f8"),  # of the horizontal error, lately
+    ("agility", "f8"),  # the share of its rated limits that it is flown at
+)
+"""How well one drone follows its reference."""
+
 MIND = record(
     ("index", "i8"),  # its place in the team
     ("shield", "?"),
     ("audit", "?"),  # with the shield off, still work out the correction that it would have made
     ("sharing", "?"),
-    ("limits", LIMITS),
+    ("rated", LIMITS),  # what its class and its autopilot's parameters allow
+    ("limits", LIMITS),  # what it is flown at
+    ("tracking", TRACKING),
     # the autopilot's estimate; position and velocity are in the team
     ("time", "f8"),
     ("yaw", "f8"),
@@ -154,12 +168,11 @@ MIND = record(
     ("ahead", "f8", 2),  # north and east
     ("ahead_velocity", "f8", 2),  # route frame
     # the reference, and the setpoint cut from it
+    ("position", "f8", 3),
     ("velocity", "f8", 3),
     ("acceleration", "f8", 3),
-    ("setpoint", "f8", 3),
-    ("expected", "f8", (2, 2)),  # the horizontal setpoint through half of the lag, and through all of it
-    ("buffeting", "f8"),  # the mean square of the velocity that the setpoints do not explain
-    ("drift", "f8", 2),  # the part of that velocity which is taken to last
+    ("setpoint", "f8", 3),  # its velocity
+    ("setpoint_position", "f8", 3),
     ("margin", "f8"),  # kept from obstacles, m
     ("yaw_rate", "f8"),
     # the shield

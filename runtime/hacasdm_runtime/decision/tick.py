@@ -13,6 +13,7 @@ from hacasdm_runtime.decision.reference import drive, look_ahead
 from hacasdm_runtime.decision.shield import hold_to_band, hold_to_vouched, keep_clear
 from hacasdm_runtime.decision.state import Array, Record
 from hacasdm_runtime.decision.surroundings import choose_cameras, gather
+from hacasdm_runtime.decision.tracking import start_tracking
 from hacasdm_runtime.jit import inlined, kernel
 
 SHIELDED_MPS = 0.1
@@ -33,7 +34,8 @@ def restart(mind: Record, team: Array) -> None:
     """Forget the flight so far, and keep the settings."""
     clear_map(mind.map)
     stop_reference(mind)
-    mind.progress = mind.stalled = mind.stall_mark = mind.buffeting = mind.margin = 0.0
+    start_tracking(mind)
+    mind.progress = mind.stalled = mind.stall_mark = mind.margin = 0.0
     mind.camera_time = mind.edge_time = mind.map.free_since = -math.inf
     mind.arrived, mind.skill, mind.skill_age = False, 0, SKILL_TICKS
     for index in range(len(team)):
@@ -45,8 +47,7 @@ def restart(mind: Record, team: Array) -> None:
 def stop_reference(mind: Record) -> None:
     for axis in range(3):
         mind.velocity[axis] = mind.acceleration[axis] = mind.setpoint[axis] = 0.0
-    for axis in range(2):
-        mind.expected[0, axis] = mind.expected[1, axis] = 0.0
+    mind.tracking.started = False
     mind.stuck = mind.detour = 0
     mind.escape[0] = mind.escape[1] = mind.yaw_rate = mind.correction = 0.0
 

@@ -111,6 +111,11 @@ def check_frame(data: bytes, start: int) -> tuple[int, bool | None]:
     return end, mcrf4xx(data[start + 1 : checksum_at] + extra) == data[checksum_at] | data[checksum_at + 1] << 8
 
 
+def is_signed(frame: bytes) -> bool:
+    """Whether a sound frame carries a signature."""
+    return frame[0] == V2_MAGIC and frame[2] == SIGNED_FLAG
+
+
 class Framer:
     """Cuts a byte stream into sound frames. Noise, damage and cut frames cost no other frame."""
 

@@ -1,6 +1,6 @@
 """The MAVLink messages that the project exchanges with autopilots and cameras, and MAVLink's constants as `mav`."""
 
-from hacasdm_runtime.link.mavlink import mav, message_type
+from hacasdm_runtime.link.mavlink import Message, mav, message_type
 
 COMPANION_COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 AUTOPILOT_COMPONENT = mav.MAV_COMP_ID_AUTOPILOT1
@@ -12,11 +12,24 @@ EkfStatusReport = message_type("EKF_STATUS_REPORT")
 EstimatorStatus = message_type("ESTIMATOR_STATUS")
 ExtendedSysState = message_type("EXTENDED_SYS_STATE")
 GlobalPositionInt = message_type("GLOBAL_POSITION_INT")
+Gps2Raw = message_type("GPS2_RAW")
 GpsRawInt = message_type("GPS_RAW_INT")
 Heartbeat = message_type("HEARTBEAT")
+LocalPositionNed = message_type("LOCAL_POSITION_NED")
 ObstacleDistance = message_type("OBSTACLE_DISTANCE")
 ParamRequestRead = message_type("PARAM_REQUEST_READ")
 ParamValue = message_type("PARAM_VALUE")
 SetPositionTargetLocalNed = message_type("SET_POSITION_TARGET_LOCAL_NED")
 StatusText = message_type("STATUSTEXT")
 SysStatus = message_type("SYS_STATUS")
+Timesync = message_type("TIMESYNC")
+
+_TEXT_SIZE = 50  # bytes in one STATUSTEXT
+
+
+def status_texts(severity: int, text: str, number: int) -> list[Message]:
+    """The messages that carry a text. A long one goes in chunks, which share `number`; the last ends in a zero."""
+    content = text.encode()
+    starts = range(0, len(content) + 1, _TEXT_SIZE)
+    shared = number if len(starts) > 1 else 0
+    return [StatusText(severity, content[at : at + _TEXT_SIZE], shared, chunk) for chunk, at in enumerate(starts)]

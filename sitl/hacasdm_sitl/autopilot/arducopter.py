@@ -4,14 +4,16 @@ import math
 from collections.abc import Mapping
 from enum import IntEnum
 
+from hacasdm_runtime.agent.estimates import plus
+from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, quantities
 from hacasdm_runtime.link.mavlink import Message, mav
 from hacasdm_sitl.autopilot import telemetry
 from hacasdm_sitl.autopilot.base import ACCEPTED, FAILED, FORCE, Autopilot, Boot, Task
 from hacasdm_sitl.autopilot.estimator import Estimator
-from hacasdm_sitl.autopilot.navigator import FREE, NAN, STILL, Demand, Speeds, added, turned
+from hacasdm_sitl.autopilot.navigator import FREE, NAN, STILL, Demand, Speeds, turned
 from hacasdm_sitl.autopilot.parameters import ARDUCOPTER_DEFAULTS, Parameters
 from hacasdm_sitl.autopilot.ports import Port
-from hacasdm_sitl.physics.response import TRIM_GAIN, VELOCITY_GAIN
+from hacasdm_sitl.physics.tuning import tune_arducopter
 
 
 class Mode(IntEnum):
@@ -50,7 +52,9 @@ class ArduCopter(Autopilot):
     VERSION = (4, 7)
     BOOT = Boot(heartbeat_s=1.0, attitude_s=6.0, fix_s=10.0, origin_s=20.0, position_s=41.6)
     UNAIDED_S = 7.0
+    LANDING_DETECTION_S = 1.7
     MESSAGES = telemetry.ARDUCOPTER
+    TEXTS_TO_ALL = True
     FIRST_MODE = Mode.STABILIZE
     SETPOINT_MODE = Mode.GUIDED
 
@@ -62,18 +66,20 @@ class ArduCopter(Autopilot):
         super().reboot()
         self._internal_error = False
 
+    @property
+    def reported_charge(self) -> float:
+        """It counts what it has drawn, and takes any pack to be full when it boots."""
+        return max(1 - self.drawn, 0.0)
+
     def default_rates(self, port: Port) -> dict[str, float]:
         return {"HEARTBEAT": 1.0, "TIMESYNC": 0.1}
 
     def apply_parameters(self) -> None:
         craft, values, braking = self.estimator.craft, self.parameters, self.mode == Mode.BRAKE
-        craft["shaped"] = True
-        craft["velocity_gain"], craft["position_gain"], craft["trim_gain"] = VELOCITY_GAIN, TRIM_GAIN, 0.5
-        craft["accel_limit"] = _BRAKE_ACCEL_MPS2 if braking else max(values["WPNAV_ACCEL"], 50) / 100
-        craft["jerk_limit"] = _BRAKE_JERK_MPS3 if braking else max(values["PSC_JERK_XY"], 1)
-        craft["climb_accel_limit"] = max(values["WPNAV_ACCEL_Z"], 50) / 100
-        craft["yaw_rate_limit"] = math.radians(values["ATC_SLEW_YAW"] / 100)
-        craft["tilt_limit"] = math.tan(math.radians(min(values["ANGLE_MAX"] / 100, 80)))
+        read = quantities(ARDUCOPTER_PARAMETERS, values)
+        read |= {"accel_mps2": _BRAKE_ACCEL_MPS2, "jerk_mps3": _BRAKE_JERK_MPS3} if braking else {}
+        tune_arducopter(craft["level"], craft["vertical"], read, values["WPNAV_ACCEL_Z"] / 100)
+        craft["yaw_rate_limit"] = read["yaw_rate_rps"]
         self.navigator.cruise = Speeds(*(values[f"WPNAV_SPEED{way}"] / 100 for way in ("", "_UP", "_DN")))
 
     def base_mode(self) -> int:
@@ -145,7 +151,7 @@ class ArduCopter(Autopilot):
             if self.idle_s >= patience_s:
                 self._try_to_disarm(forced=False)
         elif self.takes_setpoints and not self.task and navigator.age_s > self.parameters["GUID_TIMEOUT"]:
-            navigator.follow(Demand(navigator.demand.position, yaw=navigator.demand.yaw))
+            navigator.time_out()
 
     def hand_to_pilot(self) -> None:
         self.piloted = True
@@ -224,7 +230,8 @@ class ArduCopter(Autopilot):
             velocity, accel, yaw = turned(velocity, heading), turned(accel, heading), yaw + heading
             position = position if position is FREE else turned(position, heading)
         if position is not FREE:
-            position = added(position, self.estimator.position if frame in _OFFSET_FRAMES else self.estimator.origin)
+            position = plus(position, self.estimator.position if frame in _OFFSET_FRAMES else self.estimator.origin)
         elif mask & _VELOCITY_BITS:  # acceleration alone
-            velocity = tuple(self.estimator.craft["reference"].tolist())
-        return Demand(position, velocity, accel, yaw, yaw_rate)
+            level, vertical = (self.estimator.craft[loops]["target_velocity"] for loops in ("level", "vertical"))
+            velocity = level.real, level.imag, vertical.real
+        return Demand(position, velocity, accel, yaw, yaw_rate, position is not FREE and not mask & _VELOCITY_BITS)

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from typing import ClassVar, NamedTuple
 
 from hacasdm_runtime.link.mavlink import Message, mav, message_type
-from hacasdm_runtime.link.messages import CommandAck, StatusText
+from hacasdm_runtime.link.messages import CommandAck, status_texts
 from hacasdm_sitl.autopilot.estimator import Estimator, Vector
 from hacasdm_sitl.autopilot.navigator import NAN, Demand, Navigator
 from hacasdm_sitl.autopilot.parameters import Parameters
 from hacasdm_sitl.autopilot.ports import Port, message_name
 from hacasdm_sitl.autopilot.telemetry import Builder
+from hacasdm_sitl.physics.sensors import ENDURANCE_S
 
 ACCEPTED, DENIED, FAILED = mav.MAV_RESULT_ACCEPTED, mav.MAV_RESULT_DENIED, mav.MAV_RESULT_FAILED
 FORCE = 21196  # the second parameter of a disarm that must work in the air
-ENDURANCE_S = 2400.0
 WARM_UPTIME_S = 60.0
 _FASTEST_STREAM_HZ = 300.0
 _SOLUTION_OUTLASTS_S = 15.0  # LOCAL_POSITION_NED runs on this long without satellites
@@ -42,13 +42,15 @@ class Autopilot(ABC):
     VERSION: ClassVar[tuple[int, int]]
     BOOT: ClassVar[Boot]
     UNAIDED_S: ClassVar[float]  # how long its position stays valid without satellites
+    LANDING_DETECTION_S: ClassVar[float]
     MESSAGES: ClassVar[dict[str, Builder]]
+    TEXTS_TO_ALL: ClassVar[bool]  # or only to links on which it has heard a ground station
     FIRST_MODE: ClassVar[int]
     SETPOINT_MODE: ClassVar[int]
 
     def __init__(self, system_id: int, estimator: Estimator, parameters: Parameters, warm: bool) -> None:
         self.system_id, self.estimator, self.parameters = system_id, estimator, parameters
-        self.navigator = Navigator(estimator)
+        self.navigator = Navigator(estimator, self.LANDING_DETECTION_S)
         self.ports: list[Port] = []
         self.charge = 1.0
         self.piloted = False  # someone holds a transmitter, with its sticks centred
@@ -60,6 +62,7 @@ class Autopilot(ABC):
     def reboot(self) -> None:
         """Start again, keeping only the parameters."""
         self.uptime_s = 0.0
+        self.drawn = 0.0  # the share of a full pack that it has used since
         self.mode = self.FIRST_MODE
         self.armed = self.failsafe = self.has_origin = self.taking_off = self.landing = False
         self.armed_s = self.idle_s = 0.0  # since arming; armed on the ground
@@ -93,6 +96,7 @@ class Autopilot(ABC):
             self.armed_s += dt
             self.idle_s = self.idle_s + dt if self.navigator.landed and not self.taking_off else 0.0
             self.charge = max(0.0, self.charge - dt / ENDURANCE_S)
+            self.drawn += dt / ENDURANCE_S
             self.supervise()
             if self.task:
                 next(self.task, None)
@@ -104,6 +108,11 @@ class Autopilot(ABC):
         """Set the control loops up for the next `dt`."""
         self.estimator.craft["stabilised"] = self.has_position
         self.navigator.step(dt)
+
+    def drain_battery(self, charge: float) -> None:
+        """Use the pack up, down to this share."""
+        self.drawn += max(self.charge - charge, 0.0)
+        self.charge = min(self.charge, charge)
 
     def jump(self, offset: Vector) -> None:
         """Reset the position estimate by `offset`. Like the firmware, it does not fly back."""
@@ -127,6 +136,10 @@ class Autopilot(ABC):
         return self.uptime_s >= self.BOOT.position_s and (self.estimator.unaided_s or 0.0) < _SOLUTION_OUTLASTS_S
 
     @property
+    def reported_charge(self) -> float:
+        return self.charge
+
+    @property
     def takes_setpoints(self) -> bool:
         return self.mode == self.SETPOINT_MODE
 
@@ -139,9 +152,10 @@ class Autopilot(ABC):
         return mav.MAV_LANDED_STATE_LANDING if self.landing else mav.MAV_LANDED_STATE_IN_AIR
 
     def say(self, severity: int, text: str) -> None:
-        """Send a STATUSTEXT on every link."""
+        """Send a STATUSTEXT on each link that gets them."""
         for port in self.ports:
-            port.send(StatusText(severity, text.encode()))
+            for message in status_texts(severity, text, 1) if port.hears_station or self.TEXTS_TO_ALL else ():
+                port.send(message)
 
     def announce(self, name: str) -> None:
         """Send one message on every link now."""

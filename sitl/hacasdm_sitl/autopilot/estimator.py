@@ -1,46 +1,52 @@
-"""What an autopilot believes about its own state: the truth, with a fixed bias and whatever faults add."""
+"""What an autopilot believes about its own state: the truth, its receiver's error, and the wander of a real filter."""
 
 import math
 
 import numpy as np
 
-from hacasdm_runtime.config.frame import Frame
+from hacasdm_runtime.decision.state import Array
+from hacasdm_runtime.jit import kernel
+from hacasdm_sitl.physics.airframe import roll_and_pitch
+from hacasdm_sitl.physics.sensors import Sensors
+from hacasdm_sitl.physics.wander import WANDER_S, next_wander
 
 Vector = tuple[float, float, float]
 
-DRIFT_MPS2 = 0.02  # how fast the velocity estimate goes wrong without satellites
+DRIFT_MPS2 = 0.04  # how fast the velocity estimate goes wrong without satellites
+
+_DRAWS = 256  # steps' worth, taken from the generator at a time
 
 
 class Estimator:
     """Follows one airframe. `position` is in the site's frame, and `local` about this vehicle's own origin."""
 
-    def __init__(
-        self,
-        craft: np.void,
-        frame: Frame,
-        bias: Vector = (0.0, 0.0, 0.0),
-        heading_bias_rad: float = 0.0,
-        accuracy_m: float = 0.03,
-    ) -> None:
-        self.craft, self.frame, self.accuracy_m = craft, frame, accuracy_m
+    def __init__(self, sensors: Sensors) -> None:
+        self.sensors, self.craft, self.frame, self.gnss = sensors, sensors.craft, sensors.frame, sensors.gnss
         self.resets = 0
         self.unaided_s: float | None = None  # how long it has been without satellites
-        self._error, self._heading_bias_rad = np.array(bias), heading_bias_rad
-        self._drift = np.zeros(3)
-        self._true_position, self._true_velocity = craft["position"], craft["velocity"]
-        self._velocity_error = craft["velocity_error"]
+        self._wander, self._drift, self._coasting = np.zeros((2, 3)), np.zeros(3), np.zeros(3)
+        self._draws, self._drawn = np.zeros((0, 3)), 0
+        self._true_position, self._true_velocity = self.craft["position"], self.craft["velocity"]
+        self._position_error, self._velocity_error = self.craft["position_error"], self.craft["velocity_error"]
         self.update(0.0)
         self.origin = self.position
 
     def update(self, dt: float) -> None:
         """Take in the airframe's state, `dt` after the last."""
+        if self._drawn == len(self._draws):
+            self._draws, self._drawn = self.sensors.random.standard_normal((_DRAWS, 3)), 0
+        self.gnss.advance(dt)
         if self.unaided_s is not None:
             self.unaided_s += dt
-            self._velocity_error += self._drift * dt
-            self._error += self._velocity_error * dt
-        self.position: Vector = (self._true_position + self._error).tolist()
+            self._coasting += self._drift * dt
+            self.gnss.error += self._coasting * dt
+        errors = self._position_error, self._velocity_error
+        wander_mps = WANDER_S * self.sensors.vibration_mps2 if self.craft["powered"] else 0.0
+        _err(self._wander, wander_mps, dt, self._draws, self._drawn, self.gnss.error, self._coasting, *errors)
+        self._drawn += 1
+        self.position: Vector = (self._true_position + self._position_error).tolist()
         self.velocity: Vector = (self._true_velocity + self._velocity_error).tolist()
-        self.yaw = math.remainder(self.craft["yaw"] + self._heading_bias_rad, math.tau)
+        self.yaw = math.remainder(self.craft["yaw"] + self.sensors.heading_error_rad, math.tau)
 
     @property
     def local(self) -> Vector:
@@ -58,12 +64,11 @@ class Estimator:
 
     def roll_and_pitch(self) -> tuple[float, float]:
         """In radians."""
-        forward, right, down = self.craft["axes"][:, 2].tolist()
-        return math.atan2(right, down), -math.asin(min(max(forward, -1.0), 1.0))
+        return roll_and_pitch(self.craft)
 
     def jump(self, offset: Vector) -> None:
         """Reset the estimate to somewhere else."""
-        self._error += offset
+        self.gnss.error += offset
         self.resets += 1
         self.update(0.0)
 
@@ -71,3 +76,20 @@ class Estimator:
         """Go on by inertia alone, drifting toward `drift_bearing`."""
         self.unaided_s = self.unaided_s or 0.0
         self._drift[:2] = DRIFT_MPS2 * math.cos(drift_bearing), DRIFT_MPS2 * math.sin(drift_bearing)
+
+
+@kernel
+def _err(
+    wander: Array,
+    wander_mps: float,
+    dt: float,
+    draws: Array,
+    row: int,
+    offset: Array,
+    coasting: Array,
+    position_error: Array,
+    velocity_error: Array,
+) -> None:
+    for axis in range(3):
+        wander[0, axis], wander[1, axis] = next_wander(wander[0, axis], wander[1, axis], wander_mps, dt, draws[row, axis])
+        position_error[axis], velocity_error[axis] = offset[axis] + wander[0, axis], coasting[axis] + wander[1, axis]

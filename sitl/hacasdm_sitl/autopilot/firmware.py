@@ -1,21 +1,25 @@
-"""Choosing an autopilot by name."""
+"""Choosing an emulated autopilot by name."""
 
-from typing import Literal
-
+from hacasdm_runtime.agent.battery import FULL_CELL_V
+from hacasdm_runtime.agent.firmware import KINDS, Kind
+from hacasdm_runtime.agent.parameters import advised_values
 from hacasdm_runtime.config.fleet import VehicleClass
 from hacasdm_sitl.autopilot.arducopter import ArduCopter
 from hacasdm_sitl.autopilot.base import Autopilot
 from hacasdm_sitl.autopilot.estimator import Estimator
-from hacasdm_sitl.autopilot.parameters import arducopter_tuning, px4_tuning
 from hacasdm_sitl.autopilot.px4 import Px4
+from hacasdm_sitl.physics.sensors import CELLS, Sensors
 
-Kind = Literal["ardupilot", "px4"]
+
+def parameters_for(kind: Kind, vehicle: VehicleClass, stock: bool) -> dict[str, float]:
+    """The advised parameters or, with `stock`, only those that a start requires."""
+    return advised_values(KINDS[kind].parameters, vehicle, only_required=stock)
 
 
 def make_autopilot(
-    kind: Kind, system_id: int, estimator: Estimator, vehicle: VehicleClass, stock: bool, warm: bool = True
+    kind: Kind, system_id: int, sensors: Sensors, changes: dict[str, float], warm: bool = True
 ) -> Autopilot:
-    """An autopilot with its `stock` parameters, or tuned to the vehicle's class."""
+    """An autopilot with these `changes` to its firmware's defaults. A `warm` one has finished booting."""
     if kind == "px4":
-        return Px4(system_id, estimator, {} if stock else px4_tuning(vehicle), warm)
-    return ArduCopter(system_id, estimator, {} if stock else arducopter_tuning(vehicle), warm)
+        return Px4(system_id, Estimator(sensors), changes, warm)
+    return ArduCopter(system_id, Estimator(sensors), {"MOT_BAT_VOLT_MAX": CELLS * FULL_CELL_V} | changes, warm)

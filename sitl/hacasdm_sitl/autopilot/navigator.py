@@ -1,8 +1,12 @@
 """What both autopilots do alike: turn a demand into what the control loops are asked, and notice the ground."""
 
+import cmath
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from hacasdm_runtime.agent.estimates import plus
 from hacasdm_sitl.autopilot.estimator import Estimator, Vector
 
 NAN = math.nan
@@ -12,7 +16,6 @@ FREE = (NAN, NAN, NAN)
 _APPROACH_MPS2 = 0.6  # how hard it slows toward a position
 _POSITION_GAIN, _HEIGHT_GAIN, _HEADING_GAIN = 0.7, 2.0, 2.0  # 1/s
 _STOPPING_S = 0.5  # it holds the point this far ahead of where it was told to stop
-_LANDING_DETECTION_S = 1.7
 
 
 class Demand(NamedTuple):
@@ -23,6 +26,8 @@ class Demand(NamedTuple):
     accel: Vector = STILL
     yaw: float = NAN
     yaw_rate: float = 0.0
+    tracked: bool = False
+    """The position moves with the velocity, and the loops follow it. Otherwise it is a place to cruise to."""
 
 
 class Speeds(NamedTuple):
@@ -36,14 +41,14 @@ class Speeds(NamedTuple):
 class Navigator:
     """Flies one airframe. `cruise` limits the way to a position, and `clip` every velocity."""
 
-    def __init__(self, estimator: Estimator) -> None:
-        self.estimator = estimator
+    def __init__(self, estimator: Estimator, landing_detection_s: float) -> None:
+        self.estimator, self._landing_detection_s = estimator, landing_detection_s
         self.demand = Demand()
         self.age_s = 0.0  # of the demand
         self.landed = True
         self.cruise = self.clip = Speeds(math.inf, math.inf, math.inf)
         self._craft = craft = estimator.craft
-        self._asked_velocity, self._asked_accel = craft["asked_velocity"], craft["asked_accel"]
+        self._level, self._vertical = craft["level"], craft["vertical"]
         self._pressing_down_s = 0.0
 
     def follow(self, demand: Demand) -> None:
@@ -52,11 +57,16 @@ class Navigator:
 
     def hold(self) -> None:
         """Stop, and stay there."""
-        if self._craft["shaped"]:  # its loops hold the position at which the reference comes to rest
+        if self._level["shaped"]:  # its loops hold the position at which the reference comes to rest
             self.follow(Demand())
         else:
             (north, east, down), (speed_north, speed_east, _) = self.estimator.position, self.estimator.velocity
             self.follow(Demand((north + _STOPPING_S * speed_north, east + _STOPPING_S * speed_east, down)))
+
+    def time_out(self) -> None:
+        """Setpoints have ceased. ArduCopter stops, and goes back to any position that the last had run on to."""
+        tracked = self.demand.tracked
+        self.follow(Demand(self._setpoint()[0] if tracked else self.demand.position, yaw=self.demand.yaw, tracked=tracked))
 
     def descend(self, speed_mps: float) -> None:
         """Go down over the place that it holds."""
@@ -64,8 +74,10 @@ class Navigator:
 
     def shift(self, offset: Vector) -> None:
         """Move the demanded position along with a reset of the estimate, so that the vehicle stays put."""
-        north, east, down = self.demand.position
-        self.demand = self.demand._replace(position=(north + offset[0], east + offset[1], down + offset[2]))
+        self._level["target_position"] += complex(*offset[:2])
+        self._vertical["target_position"] += offset[2]
+        if self.demand.position is not FREE and not (self.demand.tracked and self._level["shaped"]):  # GUIDED's stays
+            self.demand = self.demand._replace(position=plus(self.demand.position, offset))
 
     def reached(self, within_m: float) -> bool:
         """Whether it is this near the demanded position, on the axes that have one."""
@@ -83,14 +95,15 @@ class Navigator:
         """Tell the control loops what to fly for the next `dt`."""
         demand = self.demand
         if not self.landed:
-            velocity = self._velocity()
-            self._asked_velocity[:] = velocity
-            self._asked_accel[:] = demand.accel
+            position, velocity = self._setpoint()
+            self._ask(self._level, *(complex(*vector[:2]) for vector in (position, velocity, demand.accel)))
+            self._ask(self._vertical, position[2], velocity[2], demand.accel[2])
             turn = 0.0 if math.isnan(demand.yaw) else math.remainder(demand.yaw - self.estimator.yaw, math.tau)
             self._craft["asked_yaw_rate"] = demand.yaw_rate + _HEADING_GAIN * turn
-            pressing = velocity[2] > 0.25 and abs(self.estimator.velocity[2]) < 0.05
+            sinking = velocity[2] + (position[2] - self.estimator.position[2] if math.isfinite(position[2]) else 0.0)
+            pressing = sinking > 0.25 and abs(self._craft["velocity"][2]) < 0.05
             self._pressing_down_s = self._pressing_down_s + dt if pressing else 0.0
-            if self._pressing_down_s >= _LANDING_DETECTION_S:
+            if self._pressing_down_s >= self._landing_detection_s:
                 self.cut_power()
         self.age_s += dt
 
@@ -98,29 +111,30 @@ class Navigator:
         pairs = zip(self.demand.position, self.estimator.position, strict=True)
         return [0.0 if math.isnan(wanted) else wanted - at for wanted, at in pairs]
 
-    def _velocity(self) -> Vector:
-        north, east, down = self.demand.velocity
-        if self._craft["shaped"]:  # ArduCopter lets the velocity run on between setpoints
-            accel, age = self.demand.accel, self.age_s
-            north, east, down = north + accel[0] * age, east + accel[1] * age, down + accel[2] * age
-        if self.demand.position is not FREE:
+    def _setpoint(self) -> tuple[Vector, Vector]:
+        """The position and the velocity that the loops are to follow now."""
+        position, velocity, accel, *_, tracked = self.demand
+        if (age_s := self.age_s) and self._level["shaped"]:  # ArduCopter lets a setpoint run on until the next
+            position = plus(position, plus(velocity, accel, age_s / 2), age_s)
+            velocity = plus(velocity, accel, age_s)
+        if not tracked and self.demand.position is not FREE:
             to_north, to_east, to_down = self._errors()
             level = _approach_gain(math.hypot(to_north, to_east), _POSITION_GAIN)
             steep = _approach_gain(abs(to_down), _HEIGHT_GAIN)
-            way = _limited((level * to_north, level * to_east, steep * to_down), self.cruise)
-            north, east, down = north + way[0], east + way[1], down + way[2]
-        return _limited((north, east, down), self.clip)
+            velocity = plus(velocity, _limited((level * to_north, level * to_east, steep * to_down), self.cruise))
+        return position if tracked else FREE, _limited(velocity, self.clip)
+
+    @staticmethod
+    def _ask(loops: np.void, position: complex, velocity: complex, accel: complex) -> None:
+        loops["has_position"] = has_position = cmath.isfinite(position)
+        loops["asked_position"] = position if has_position else 0.0
+        loops["asked_velocity"], loops["asked_accel"] = velocity, accel
 
 
 def turned(vector: Vector, yaw: float) -> Vector:
     """A forward-right-down vector as north-east-down, at the heading `yaw`."""
     cos, sin = math.cos(yaw), math.sin(yaw)
     return vector[0] * cos - vector[1] * sin, vector[0] * sin + vector[1] * cos, vector[2]
-
-
-def added(first: Vector, second: Vector) -> Vector:
-    """The sum of two vectors."""
-    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
 
 
 def _approach_gain(distance: float, gain: float) -> float:

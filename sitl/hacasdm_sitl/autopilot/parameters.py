@@ -4,78 +4,37 @@ import math
 import struct
 from collections.abc import Mapping
 
-from hacasdm_runtime.config.fleet import VehicleClass
+from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, PX4_PARAMETERS, stock_values
 from hacasdm_runtime.link.mavlink import Message, mav, text_of
 from hacasdm_runtime.link.messages import ParamValue
-from hacasdm_sitl.physics.response import STOCK_ACCEL_MPS2, STOCK_JERK_MPS3
 
-ARDUCOPTER_DEFAULTS: dict[str, float] = {
-    "ANGLE_MAX": 3000,
-    "ATC_SLEW_YAW": 6000.0,
+ARDUCOPTER_DEFAULTS: dict[str, float] = stock_values(ARDUCOPTER_PARAMETERS) | {
     "DISARM_DELAY": 10,
-    "GUID_TIMEOUT": 3.0,
     "LAND_ALT_LOW": 1000,
     "LAND_SPEED": 50,
     "PILOT_SPEED_UP": 250,
-    "PSC_JERK_XY": STOCK_JERK_MPS3,
     "RTL_ALT": 1500,
-    "WPNAV_ACCEL": 100 * STOCK_ACCEL_MPS2,
     "WPNAV_ACCEL_Z": 100.0,
-    "WPNAV_SPEED": 1000.0,
-    "WPNAV_SPEED_DN": 150.0,
-    "WPNAV_SPEED_UP": 250.0,
 }
 
-PX4_DEFAULTS: dict[str, float] = {
+PX4_DEFAULTS: dict[str, float] = stock_values(PX4_PARAMETERS) | {
     "COM_DISARM_LAND": 2.0,
     "COM_DISARM_PRFLT": 10.0,
-    "COM_OBL_RC_ACT": 0,
-    "COM_OF_LOSS_T": 1.0,
-    "COM_RCL_EXCEPT": 0,
-    "MC_YAWRATE_MAX": 200.0,
     "MIS_TAKEOFF_ALT": 2.5,
     "MPC_LAND_ALT1": 10.0,
     "MPC_LAND_SPEED": 0.7,
-    "MPC_TILTMAX_AIR": 45.0,
     "MPC_TKO_SPEED": 1.5,
     "MPC_XY_CRUISE": 5.0,
-    "MPC_XY_VEL_I_ACC": 0.4,
-    "MPC_XY_VEL_MAX": 12.0,
-    "MPC_XY_VEL_P_ACC": 1.8,
-    "MPC_Z_VEL_MAX_DN": 1.5,
-    "MPC_Z_VEL_MAX_UP": 3.0,
-    "NAV_RCL_ACT": 2,
     "RTL_RETURN_ALT": 30.0,
 }
-
-
-def arducopter_tuning(vehicle: VehicleClass) -> dict[str, float]:
-    """What to change so that ArduCopter flies up to the class's limits, and stops soon after its companion does."""
-    return {
-        "WPNAV_ACCEL": 100 * vehicle.accel_mps2,
-        "PSC_JERK_XY": vehicle.jerk_mps3,
-        "ATC_SLEW_YAW": 100 * vehicle.yaw_rate_dps,
-        "GUID_TIMEOUT": 0.5,
-    }
-
-
-def px4_tuning(vehicle: VehicleClass) -> dict[str, float]:
-    """The same for PX4, whose velocity loop is also tuned to the airframe's drag."""
-    return {
-        "MC_YAWRATE_MAX": vehicle.yaw_rate_dps,
-        "MPC_XY_VEL_P_ACC": 2.2,
-        "MPC_XY_VEL_I_ACC": 2.0,
-        "COM_OF_LOSS_T": 0.5,
-        "COM_OBL_RC_ACT": 5,
-        "COM_RCL_EXCEPT": 4,
-    }
 
 
 class Parameters(dict[str, float]):
     """Values by name. PX4 sends an integer `bytewise`, as its four bytes in the float; ArduPilot converts it."""
 
     def __init__(self, defaults: Mapping[str, float], changes: Mapping[str, float], bytewise: bool) -> None:
-        super().__init__({**defaults, **{name: type(defaults[name])(value) for name, value in changes.items()}})
+        """As on the firmware, a change under another version's name is ignored."""
+        super().__init__({name: type(value)(changes.get(name, value)) for name, value in defaults.items()})
         self._bytewise = bytewise
 
     def answer(self, request: Message) -> list[Message]:

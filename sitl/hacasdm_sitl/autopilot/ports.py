@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from hacasdm_runtime.link.mavlink import V2_MAGIC, Decoder, Encoder, Framer, Message, mav, message_type
-from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT
+from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, Heartbeat
 
 _EARLY_S = 1e-4  # a message is not put off for a whole step by a rounding error
 
@@ -15,6 +15,7 @@ class Port:
     def __init__(self, system_id: int, onboard: bool) -> None:
         self.onboard = onboard
         self.heard: set[tuple[int, int]] = set()  # systems and components
+        self.hears_station = False
         self._encoder, self._framer = Encoder(system_id, AUTOPILOT_COMPONENT), Framer()
         self._outbox: list[bytes] = []
         self._intervals_s: dict[str, float] = {}
@@ -54,6 +55,7 @@ class Port:
         for frame in self._framer.feed(data):
             message = decode_any(frame)
             self.heard.add((message.source_system, message.source_component))
+            self.hears_station |= type(message) is Heartbeat and message.type == mav.MAV_TYPE_GCS
             system, component = getattr(message, "target_system", 0), getattr(message, "target_component", 0)
             for port in ports:
                 if port is not self and port._leads_to(system, component):

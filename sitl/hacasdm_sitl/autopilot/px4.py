@@ -1,16 +1,19 @@
-"""PX4, as a companion computer meets it. Written from its source and manual; it was not checked against a flight."""
+"""PX4 1.16, as a companion computer meets it."""
 
 import math
 from collections.abc import Mapping
 from enum import IntEnum
 
+from hacasdm_runtime.agent.estimates import plus
+from hacasdm_runtime.agent.parameters import PX4_PARAMETERS, quantities
 from hacasdm_runtime.link.mavlink import Message, mav
 from hacasdm_sitl.autopilot import telemetry
 from hacasdm_sitl.autopilot.base import ACCEPTED, FORCE, Autopilot, Boot, Task
 from hacasdm_sitl.autopilot.estimator import Estimator, Vector
-from hacasdm_sitl.autopilot.navigator import FREE, NAN, Demand, Speeds, added, turned
+from hacasdm_sitl.autopilot.navigator import FREE, NAN, Demand, Speeds, turned
 from hacasdm_sitl.autopilot.parameters import PX4_DEFAULTS, Parameters
 from hacasdm_sitl.autopilot.ports import Port
+from hacasdm_sitl.physics.tuning import tune_px4
 
 _AUTO = 4
 
@@ -44,7 +47,7 @@ _STREAMS_HZ = {  # on an onboard link; on any other
 _OFFBOARD_LOSS_ACTIONS = {3: Mode.RTL, 4: Mode.LAND, 5: Mode.LOITER}  # COM_OBL_RC_ACT; the others need a pilot
 _PILOT_LOSS_ACTIONS = {1: Mode.LOITER, 2: Mode.RTL}  # NAV_RCL_ACT; the others end on the ground
 _SPOOL_UP_S = 1.0  # after arming
-_RAMP_S = 1.0
+_RAMP_S = 2.0
 _REJECTED = mav.MAV_RESULT_TEMPORARILY_REJECTED
 
 
@@ -54,9 +57,11 @@ class Px4(Autopilot):
     NAME = "PX4"
     KIND = mav.MAV_AUTOPILOT_PX4
     VERSION = (1, 16)
-    BOOT = Boot(heartbeat_s=1.0, attitude_s=3.0, fix_s=4.0, origin_s=14.0, position_s=14.0)
+    BOOT = Boot(heartbeat_s=1.0, attitude_s=2.0, fix_s=2.0, origin_s=4.0, position_s=4.0)
     UNAIDED_S = 5.0
+    LANDING_DETECTION_S = 3.5
     MESSAGES = telemetry.PX4
+    TEXTS_TO_ALL = False
     FIRST_MODE = Mode.LOITER
     SETPOINT_MODE = Mode.OFFBOARD
 
@@ -68,16 +73,16 @@ class Px4(Autopilot):
         self._setpoint, self._setpoint_at_s = Demand(), -math.inf
         self._takeoff_target: Vector = FREE
         self._has_flown = False
+        self._armed_in = Mode.LOITER  # which it goes back to after landing
 
     def default_rates(self, port: Port) -> dict[str, float]:
         return {name: rates[not port.onboard] for name, rates in _STREAMS_HZ.items()}
 
     def apply_parameters(self) -> None:
         craft, values = self.estimator.craft, self.parameters
-        craft["velocity_gain"] = min(max(values["MPC_XY_VEL_P_ACC"], 1.2), 5.0)
-        craft["position_gain"] = max(values["MPC_XY_VEL_I_ACC"], 1e-3)
-        craft["yaw_rate_limit"] = math.radians(values["MC_YAWRATE_MAX"])
-        craft["tilt_limit"] = math.tan(math.radians(min(values["MPC_TILTMAX_AIR"], 80)))
+        read = quantities(PX4_PARAMETERS, values)
+        tune_px4(craft["level"], craft["vertical"], read)
+        craft["yaw_rate_limit"] = read["yaw_rate_rps"]
         self.navigator.clip = Speeds(values["MPC_XY_VEL_MAX"], values["MPC_Z_VEL_MAX_UP"], values["MPC_Z_VEL_MAX_DN"])
         self.navigator.cruise = Speeds(values["MPC_XY_CRUISE"], values["MPC_TKO_SPEED"], values["MPC_Z_VEL_MAX_DN"])
 
@@ -143,11 +148,11 @@ class Px4(Autopilot):
             self.say(mav.MAV_SEVERITY_CRITICAL, "SET_POSITION_TARGET_LOCAL_NED invalid")
             return
         known = [0.0 if math.isnan(value) else min(max(value, -1e3), 1e3) for value in asked]
-        position = added((asked[0], asked[1], asked[2]), self.estimator.origin)
+        position = plus((asked[0], asked[1], asked[2]), self.estimator.origin)
         heading = self.estimator.yaw if frame == mav.MAV_FRAME_BODY_NED else 0.0
         velocity = turned((known[3], known[4], known[5]), heading)
         accel = turned((known[6], known[7], known[8]), heading)
-        self._setpoint = Demand(FREE if mask & 7 == 7 else position, velocity, accel, asked[10], known[11])
+        self._setpoint = Demand(FREE if mask & 7 == 7 else position, velocity, accel, asked[10], known[11], tracked=True)
         self._setpoint_at_s = self.uptime_s
         if self.takes_setpoints:
             self.navigator.follow(self._setpoint)
@@ -192,7 +197,6 @@ class Px4(Autopilot):
         if mode != self.mode:
             self.mode, self.failsafe = mode, failsafe
             self._start_mode()
-            self.announce("HEARTBEAT")
         return True
 
     def _start_mode(self) -> None:
@@ -223,7 +227,6 @@ class Px4(Autopilot):
             yield from self._lift_off()
             yield from self.go_to((here[0], here[1], down) if math.isnan(north) else (north, east, down), 0.2)
         self.mode, self.taking_off = Mode.LOITER, False
-        self.announce("HEARTBEAT")
 
     def _lift_off(self) -> Task:
         self.taking_off = True
@@ -247,6 +250,7 @@ class Px4(Autopilot):
             if not reasons:
                 self.arm()
                 self._has_flown = False
+                self._armed_in = Mode.LOITER if self.mode == Mode.TAKEOFF else Mode(self.mode)
                 self._start_mode()
                 self.say(mav.MAV_SEVERITY_INFO, "Armed by external command")
         return self.armed
@@ -256,7 +260,7 @@ class Px4(Autopilot):
             self.disarm()
             self.say(mav.MAV_SEVERITY_INFO, f"Disarmed by {cause}")
             if self.mode in (Mode.RTL, Mode.LAND):
-                self._enter(Mode.LOITER)
+                self._enter(self._armed_in)
         elif self.armed:
             self.say(mav.MAV_SEVERITY_CRITICAL, "Disarming denied: not landed")
         return not self.armed

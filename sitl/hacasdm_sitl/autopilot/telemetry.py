@@ -5,7 +5,9 @@ import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from hacasdm_runtime.agent.battery import resting_volts
 from hacasdm_runtime.link.mavlink import Message, mav, message_type
+from hacasdm_sitl.physics.sensors import CELLS
 
 if TYPE_CHECKING:
     from hacasdm_sitl.autopilot.base import Autopilot
@@ -59,7 +61,7 @@ def _gps(pilot: "Autopilot") -> Message:
     state, kind = pilot.estimator, message_type("GPS_RAW_INT")
     if not pilot.has_fix:
         return kind(time_usec=1000 * pilot.boot_ms, fix_type=mav.GPS_FIX_TYPE_NO_FIX, eph=UNKNOWN, epv=UNKNOWN)
-    accuracy_mm = round(1000 * state.accuracy_m)
+    accuracy_mm = round(1000 * state.gnss.accuracy_m)
     return kind(
         1000 * pilot.boot_ms,
         *state.to_wire(state.position),
@@ -76,13 +78,17 @@ def _gps(pilot: "Autopilot") -> Message:
 
 def _power(pilot: "Autopilot") -> tuple[int, int, int]:
     """Millivolts, centiamperes and per cent of a three-cell pack."""
-    return round(10500 + 2100 * pilot.charge), 0 if pilot.navigator.landed else 900, round(100 * pilot.charge)
+    millivolts = round(1000 * CELLS * resting_volts(pilot.charge))
+    return millivolts, 0 if pilot.navigator.landed else 900, round(100 * pilot.reported_charge)
 
 
 def _system_status(pilot: "Autopilot") -> Message:
     present = _SENSORS | mav.MAV_SYS_STATUS_SENSOR_GPS | mav.MAV_SYS_STATUS_PREARM_CHECK
     healthy = _SENSORS | (mav.MAV_SYS_STATUS_SENSOR_GPS if pilot.has_fix else 0)
     healthy |= 0 if pilot.failed_checks() else mav.MAV_SYS_STATUS_PREARM_CHECK
+    if pilot.KIND == mav.MAV_AUTOPILOT_PX4:  # it sets its pre-arm bit in the health field alone
+        present = present & ~mav.MAV_SYS_STATUS_PREARM_CHECK | mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER
+        healthy |= mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER if pilot.piloted else 0
     voltage, current, remaining = _power(pilot)
     return message_type("SYS_STATUS")(
         present, present, healthy, voltage_battery=voltage, current_battery=current, battery_remaining=remaining
@@ -192,12 +198,12 @@ def _ekf_report(pilot: "Autopilot") -> Message:
 
 
 def _estimator_status(pilot: "Autopilot") -> Message:
-    accuracy_m = pilot.estimator.accuracy_m + 0.1 * (pilot.estimator.unaided_s or 0.0) ** 2
+    accuracy_m = pilot.estimator.gnss.accuracy_m + 0.1 * (pilot.estimator.unaided_s or 0.0) ** 2
     return message_type("ESTIMATOR_STATUS")(
         1000 * pilot.boot_ms,
         *(0.05, 0.05, 0.05, 0.05),
         pos_horiz_accuracy=accuracy_m,
-        pos_vert_accuracy=pilot.estimator.accuracy_m,
+        pos_vert_accuracy=pilot.estimator.gnss.accuracy_m,
         flags=estimator_flags(pilot),
     )
 

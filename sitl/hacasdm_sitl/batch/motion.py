@@ -3,13 +3,15 @@
 import math
 
 from hacasdm_runtime.decision.formation import ARRIVAL_M, route_length
-from hacasdm_runtime.decision.geometry import norm, shorten
+from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Array, Record
 from hacasdm_runtime.jit import inlined, kernel
 from hacasdm_sitl.batch.chance import normal
 from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds
-from hacasdm_sitl.physics.response import DRAG_PER_S, shape, track
+from hacasdm_sitl.physics.response import DRAG_PER_S, follow_lean, limited, run_loops, settle
+from hacasdm_sitl.physics.sensors import QUIET_MPS2
+from hacasdm_sitl.physics.wander import WANDER_S, next_wander
 from hacasdm_sitl.scoring.contact import sphere_gap, trunk_gap
 from hacasdm_sitl.world.wind import next_gust
 
@@ -17,6 +19,20 @@ YAW_LAG_S = 0.2
 NEAR_GAP_M = 1.0
 
 _DT = TICK_S / SUBSTEPS
+_LOOP_STEPS = 3  # of the horizontal loops, in a substep
+_LOOP_DT = _DT / _LOOP_STEPS
+
+
+@kernel
+def hover(world: Record, body: Record) -> None:
+    """Have a drone hold its place against the wind, as it has for some time."""
+    place = complex(body.position[0] + body.bias[0], body.position[1] + body.bias[1])
+    body.lean = -DRAG_PER_S * complex(world.wind[0], world.wind[1])
+    settle(body.level, place, 0j, body.lean)
+    settle(body.vertical, complex(body.position[2] + body.bias[2]), 0j, 0j)
+    for tick in range(SENT_TICKS):
+        for axis in range(3):
+            body.sent[tick, axis] = body.position[axis] + body.bias[axis]
 
 
 @kernel
@@ -28,10 +44,9 @@ def move(worlds: Worlds, w: int) -> None:
             world.gust[axis] = next_gust(world.gust[axis], world.gust_mps, TICK_S, normal(world))
     for index in range(len(bodies)):
         body, mind, outcome = bodies[index], worlds.mind[w, index], worlds.outcome[w, index]
-        sent = body.sent[world.tick % SENT_TICKS]
-        for axis in range(3):
-            sent[axis], sent[3 + axis] = mind.setpoint[axis], mind.acceleration[axis]
-        sent[6] = mind.yaw_rate
+        _send(mind, body.sent[world.tick % SENT_TICKS], 0.0 if body.level.shaped else 0.5 * TICK_S)
+        draw = complex(normal(world), normal(world))
+        body.wander[0], body.wander[1] = next_wander(body.wander[0], body.wander[1], WANDER_S * QUIET_MPS2, TICK_S, draw)
         start = (body.position[0], body.position[1])
         for substep in range(SUBSTEPS):
             due = world.tick * SUBSTEPS + substep - world.command_delay
@@ -43,33 +58,43 @@ def move(worlds: Worlds, w: int) -> None:
 
 
 @inlined
-def fly_substep(world: Record, body: Record, sent: Array, age: float) -> None:
-    shaped = body.shaped
-    was = (shaped[0], shaped[1])
-    if body.shapes:
-        north, east = sent[0] + sent[3] * age, sent[1] + sent[4] * age
-        shaped[0], shaped[1], shaped[2], shaped[3] = shape(
-            shaped[0], shaped[1], shaped[2], shaped[3], north, east, sent[3], sent[4], body.accel, body.jerk, _DT
-        )
-    else:
-        shaped[0], shaped[1], shaped[2], shaped[3] = sent[0], sent[1], sent[3], sent[4]
-    if body.true_accel > 0:
-        change = shorten(shaped[0] - was[0], shaped[1] - was[1], body.true_accel * _DT)
-        if max(norm(shaped[2], shaped[3]), norm(change[0], change[1]) / _DT) > 0.999 * body.true_accel:
-            shaped[2], shaped[3] = change[0] / _DT, change[1] / _DT
-        shaped[0], shaped[1] = was[0] + change[0], was[1] + change[1]
+def _send(mind: Record, sent: Array, lead_s: float) -> None:
+    """As the agent does, give an autopilot that holds its setpoints those of the middle of the tick."""
     for axis in range(3):
-        before = body.velocity[axis]
-        if axis < 2:
-            target, feed, air = shaped[axis], shaped[2 + axis], world.wind[axis] + world.gust[axis]
-        else:
-            target, feed, air = sent[2], sent[5], 0.0
-        body.velocity[axis], body.lean[axis], body.trim[axis] = track(
-            before, body.lean[axis], body.trim[axis], target, feed, DRAG_PER_S * (air - before), body.lag, _DT
-        )
-        body.position[axis] += 0.5 * (before + body.velocity[axis]) * _DT
-    body.yaw_rate += (sent[6] - body.yaw_rate) * _DT / (YAW_LAG_S + 0.5 * _DT)
+        sent[axis] = mind.setpoint_position[axis] + lead_s * mind.setpoint[axis]
+        sent[3 + axis], sent[6 + axis] = mind.setpoint[axis] + lead_s * mind.acceleration[axis], mind.acceleration[axis]
+    sent[9] = mind.yaw_rate
+
+
+@kernel
+def fly_substep(world: Record, body: Record, sent: Array, age: float) -> None:
+    """Fly a point mass for a substep, on a setpoint that reached its autopilot `age` seconds ago."""
+    _ask(body.level, complex(sent[0], sent[1]), complex(sent[3], sent[4]), complex(sent[6], sent[7]), age)
+    _ask(body.vertical, complex(sent[2]), complex(sent[5]), complex(sent[8]), age)
+    position, velocity = complex(body.position[0], body.position[1]), complex(body.velocity[0], body.velocity[1])
+    error = complex(body.bias[0], body.bias[1]) + body.wander[0]
+    air = complex(world.wind[0] + world.gust[0], world.wind[1] + world.gust[1])
+    for _ in range(_LOOP_STEPS):
+        run_loops(body.level, position + error, velocity + body.wander[1], _LOOP_DT)
+        body.lean, body.lean_rate = follow_lean(body.level, body.lean, body.lean_rate, _LOOP_DT)
+        accel = body.lean + DRAG_PER_S * (air - velocity)
+        velocity += _LOOP_DT * (limited(accel, body.true_accel) if body.true_accel else accel)
+        position += _LOOP_DT * velocity
+    body.position[0], body.position[1] = position.real, position.imag
+    body.velocity[0], body.velocity[1] = velocity.real, velocity.imag
+    run_loops(body.vertical, complex(body.position[2] + body.bias[2]), complex(body.velocity[2]), _DT)
+    body.velocity[2] += _DT * body.vertical.lean.real
+    body.position[2] += _DT * body.velocity[2]
+    body.yaw_rate += (sent[9] - body.yaw_rate) * _DT / (YAW_LAG_S + 0.5 * _DT)
     body.yaw += body.yaw_rate * _DT
+
+
+@inlined
+def _ask(loops: Record, position: complex, velocity: complex, accel: complex, age: float) -> None:
+    age = age if loops.shaped else 0.0
+    loops.has_position = not math.isnan(position.real)
+    loops.asked_position = position + (velocity + 0.5 * age * accel) * age if loops.has_position else 0j
+    loops.asked_velocity, loops.asked_accel = velocity + age * accel, accel
 
 
 @inlined

@@ -1,5 +1,7 @@
 """One tick of cameras and radio in one world, up to each drone's observation."""
 
+import math
+
 from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE, TICK_S
 from hacasdm_runtime.decision.obstacle_map import fuse
@@ -27,6 +29,9 @@ def capture(worlds: Worlds, w: int, ranges: Array) -> None:
         report = body.reported[world.tick % NEWS_TICKS]
         for axis in range(3):
             report[axis], report[3 + axis] = body.position[axis] + body.bias[axis], body.velocity[axis]
+        for kind in range(2):
+            report[3 * kind] += body.wander[kind].real
+            report[3 * kind + 1] += body.wander[kind].imag
         north, east = body.position[0], body.position[1]
         if norm(north - body.near_at[0], east - body.near_at[1]) > _NEAR_SLACK_M:
             _list_near(worlds, w, body, worlds.near[w, index])
@@ -52,8 +57,12 @@ def perceive(worlds: Worlds, w: int, work: Record) -> None:
     """Deliver what reaches each drone by now, and have it observe."""
     world, bodies = worlds.world[w], worlds.body[w]
     route, fence = worlds.route[w, : world.rows], worlds.fence[w, : world.edges]
+    team_speed = math.inf
+    for index in range(len(bodies)):
+        team_speed = min(team_speed, worlds.mind[w, index].limits.speed)
     for index in range(len(bodies)):
         mind, team = worlds.mind[w, index], worlds.team[w, index]
+        mind.rated.team_speed = team_speed
         for source in range(len(bodies)):
             own, sender = source == index, bodies[source]
             if own or uniform(world) >= world.peer_loss:

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from hacasdm_runtime.agent.limits import class_limits, followable
 from hacasdm_runtime.config.fleet import Fleet, Handling
 from hacasdm_runtime.decision.layout import CONTROL_HZ, OBSERVATION_SIZE
 from hacasdm_runtime.decision.scan import SECTORS
-from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges
+from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
 from hacasdm_runtime.decision.state import MEMBER, MIND, VIEW, WORK
 from hacasdm_runtime.errors import InputError
 from hacasdm_sitl.batch.state import BODY, NEWS_TICKS, OUTCOME, SENT_TICKS, SUBSTEPS, WORLD, Worlds
 from hacasdm_sitl.batch.stepping import begin, step
-from hacasdm_sitl.physics.response import DRAG_PER_S, LAG_S
+from hacasdm_sitl.physics.response import LAG_S
+from hacasdm_sitl.physics.tuning import advised_settings, tune_point_mass
 from hacasdm_sitl.world.courses import Course
 
 MOST_NEAR_TREES = 1024
@@ -34,7 +36,7 @@ class Episode:
     lag_s: float = LAG_S
     """The airframes' lag behind their autopilots' targets."""
     authority: float = 1.0
-    """The autopilots' true limits of acceleration and jerk, as a share of those that the fleet states."""
+    """The autopilots' true limits of acceleration and jerk, as a share of those that their parameters give."""
     px4_share: float = 0.0
     scatter_m: float = 0.0
     """How far from its slot each drone starts: a standard deviation."""
@@ -94,6 +96,12 @@ class Simulator:
         teams, fleet = self.worlds.team[w], episode.fleet
         configure(minds, teams, fleet, course.route, episode.handling, thinnest_m=course.thinnest_m, **flags)
         minds["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
+        held = fleet.held_to(episode.handling)
+        for index, (drone, draw) in enumerate(zip(fleet.drones, random.random(len(bodies)), strict=True)):
+            kind = getattr(drone, "autopilot", None) or ("px4" if draw < episode.px4_share else "ardupilot")
+            read = advised_settings(kind, fleet.vehicle(index))
+            rate(minds[index], held.vehicle(index), *followable(class_limits(held.vehicle(index)), read))
+            tune_point_mass(bodies[index], kind, read, episode.lag_s, episode.authority)
         self.worlds.outcome[w] = 0
         begin(self.worlds, w, self.work[0], self._ranges[0])
 
@@ -124,11 +132,7 @@ class Simulator:
         bodies["goal"], bodies["yaw"] = route.goal_slots(), route.start_heading
         bodies["bias"] = random.normal(0, conditions.position_bias_m, (count, 3))
         bodies["heading_bias"] = random.normal(0, conditions.heading_bias_rad, count)
-        bodies["lean"][:, :2] = bodies["trim"][:, :2] = -DRAG_PER_S * self.worlds.world["wind"][w]
-        bodies["lag"], bodies["shapes"] = episode.lag_s, random.random(count) >= episode.px4_share
         bodies["radius"] = [vehicle.radius_m for vehicle in vehicles]
-        bodies["accel"] = [episode.authority * vehicle.accel_mps2 for vehicle in vehicles]
-        bodies["jerk"] = [episode.authority * vehicle.jerk_mps3 for vehicle in vehicles]
         bodies["true_accel"] = [episode.true_accel_mps2.get(drone.vehicle_class, 0.0) for drone in fleet.drones]
         bodies["view_rad"] = [math.radians(camera.view_deg) for camera in cameras]
         bodies["thinnest"] = [math.radians(camera.thinnest_deg) for camera in cameras]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hacasdm_runtime.decision.state import Array, record
+from hacasdm_sitl.physics.response import LOOPS
 
 SUBSTEPS = 2
 """Steps of the dynamics in one control tick."""
@@ -34,19 +35,17 @@ WORLD = record(
 BODY = record(
     ("position", "f8", 3),
     ("velocity", "f8", 3),
-    ("lean", "f8", 3),  # the acceleration that thrust gives, less gravity
-    ("trim", "f8", 3),
-    ("shaped", "f8", 4),  # the autopilot's own horizontal velocity and acceleration targets
+    ("lean", "c16"),  # the horizontal acceleration that thrust gives
+    ("lean_rate", "c16"),
+    ("level", LOOPS),  # its autopilot's
+    ("vertical", LOOPS),
     ("yaw", "f8"),
     ("yaw_rate", "f8"),
     ("bias", "f8", 3),  # of its position estimate
+    ("wander", "c16", 2),  # of its horizontal position and velocity estimates
     ("heading_bias", "f8"),
     ("radius", "f8"),
-    ("lag", "f8"),  # s
-    ("accel", "f8"),  # the autopilot's limits
-    ("jerk", "f8"),
     ("true_accel", "f8"),  # the most that the airframe gives, whatever is asked; 0 for no such limit
-    ("shapes", "?"),  # ArduCopter shapes setpoints and runs them on; PX4 holds them as they come
     ("view_rad", "f8"),  # the camera
     ("range", "f8"),
     ("thinnest", "f8"),
@@ -55,7 +54,7 @@ BODY = record(
     ("near", "i8"),  # how many trees are listed as near it
     ("near_at", "f8", 2),
     ("goal", "f8", 3),
-    ("sent", "f8", (SENT_TICKS, 7)),  # setpoints: velocity, acceleration, yaw rate
+    ("sent", "f8", (SENT_TICKS, 10)),  # setpoints: position (NaN for none), velocity, acceleration, yaw rate
     ("reported", "f8", (NEWS_TICKS, 6)),  # its estimate: position, velocity
 )
 

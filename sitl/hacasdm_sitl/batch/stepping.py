@@ -8,7 +8,7 @@ from hacasdm_runtime.decision.tick import act, choose_skill, load_inputs, restar
 from hacasdm_runtime.jit import kernel
 from hacasdm_runtime.model.engine import run_program
 from hacasdm_sitl.batch.chance import uniform
-from hacasdm_sitl.batch.motion import move
+from hacasdm_sitl.batch.motion import hover, move
 from hacasdm_sitl.batch.sensing import capture, perceive
 from hacasdm_sitl.batch.state import NEWS_TICKS, Worlds
 
@@ -25,6 +25,7 @@ def begin(worlds: Worlds, w: int, work: Array, ranges: Array) -> None:
         restart(worlds.mind[w, index], worlds.team[w, index])
         body = worlds.body[w, index]
         body.near_at[0] = math.inf
+        hover(world, body)
         longest = max(longest, body.latency + body.period)
     for tick in range(1 - min(HOVER_TICKS + longest + world.peer_delay, 2 * NEWS_TICKS), 1):
         world.tick = tick

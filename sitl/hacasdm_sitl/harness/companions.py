@@ -80,7 +80,7 @@ class AgentProcess:
         self.setpoint: Setpoint | None = None
         self._drone_id, self._folder = drone_id, site_dir.with_name(f"drone-{drone_id}")
         self._folder.mkdir()
-        self._texts, self._killed = Decoder([StatusText]), False
+        self._texts, self._text, self._killed = Decoder([StatusText]), "", False
         self._autopilot, self._camera, self._radio = Udp((_LOOPBACK, 0)), Udp((_LOOPBACK, 0)), Udp((_LOOPBACK, 0))
         self._camera_address = _free_address()  # an agent never speaks on this link, so it must be the one to listen
         flags = {
@@ -107,7 +107,8 @@ class AgentProcess:
         self._radio.send(radio)
         sent = self._autopilot.read()
         for message in self._texts.feed(sent):
-            name, _, note = text_of(message.text).partition(": ")
+            self._text = self._text * bool(message.chunk_seq) + text_of(message.text)
+            name, _, note = self._text.partition(": ")
             if name.upper() in Phase.__members__:
                 self.phase, self.note = Phase[name.upper()], note
         return sent, self._radio.read()

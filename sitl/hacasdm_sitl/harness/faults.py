@@ -6,14 +6,19 @@ from typing import NamedTuple
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.errors import InputError
 
-KINDS = ("radio", "camera", "gps-jump", "gps-loss", "battery", "pilot", "agent-kill", "reboot", "edge")
-EXCUSED = ("radio", "camera", "gps-jump", "battery")
+KINDS = (
+    "radio", "camera", "gps-jump", "gps-loss", "accuracy", "lag", "battery", "pilot", "agent-kill", "reboot", "edge",
+)  # fmt: skip
+EXCUSED = ("radio", "camera", "gps-jump", "accuracy", "lag", "battery")
 """After these a drone need not arrive, but must still touch nothing."""
 UNCONTROLLED = ("gps-loss", "pilot", "agent-kill")
 """After these its agent has no position or no control, and only the others are judged."""
-IN_THE_AUTOPILOT = ("gps-jump", "gps-loss", "battery", "pilot", "reboot")
+IN_THE_AUTOPILOT = ("gps-jump", "gps-loss", "accuracy", "battery", "pilot", "reboot")
 
 JUMP_M = 5.0
+WITHOUT_RTK_M = 1.5
+LAG_GROWTH = 0.04
+"""Telemetry falls behind by this share of the time, as on a link that carries a little more than it can."""
 LOW_CHARGE = 0.1
 LATEST_REBOOT_S = 600.0
 

@@ -12,15 +12,20 @@ _EARLY_S = 1e-6
 
 
 class DelayLine:
-    """Gives bytes back `delay_s` after they were put in."""
+    """Gives bytes back `delay_s` after they were put in, and later still once it is told to `fall_behind`."""
 
     def __init__(self, delay_s: float) -> None:
         self._delay_s = delay_s - _EARLY_S
+        self._growth = self._growing_from_s = 0.0
         self._waiting: deque[tuple[float, bytes]] = deque()
+
+    def fall_behind(self, share: float, now_s: float) -> None:
+        """From now on, the delay grows by this share of the time."""
+        self._growth, self._growing_from_s = share, now_s
 
     def put(self, data: bytes, now_s: float) -> None:
         if data:
-            self._waiting.append((now_s + self._delay_s, data))
+            self._waiting.append((now_s + self._delay_s + self._growth * (now_s - self._growing_from_s), data))
 
     def take(self, now_s: float) -> bytes:
         waiting, data = self._waiting, b""

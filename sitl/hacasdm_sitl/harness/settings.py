@@ -10,10 +10,11 @@ from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.site import DEFAULT_FRAME, Safety
 from hacasdm_runtime.errors import InputError
+from hacasdm_sitl.firmware.binary import Binary
 from hacasdm_sitl.harness.faults import IN_THE_AUTOPILOT, Fault
 from hacasdm_sitl.world.courses import Course
 
-_SIMULATOR_ACCURACY_M = 1.0  # passes preflight: firmware simulators claim no better than 0.3 m
+MOST_VIBRATION_MPS2 = 100.0
 
 
 class Episode(NamedTuple):
@@ -27,7 +28,7 @@ class Episode(NamedTuple):
 
     def thresholds(self) -> Safety:
         """A site's own, or else those that suit the course."""
-        return self.safety or Safety(self.course.thinnest_m, position_accuracy_m=_SIMULATOR_ACCURACY_M)
+        return self.safety or Safety(self.course.thinnest_m)
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,24 @@ class Settings:
     true_accel_mps2: float | None = None
     keep_logs: bool = True
     """No flag: the agents' logs are held in memory, and each holds all that every peer sent."""
+    firmware: tuple[Binary, ...] = ()
+    vibration_mps2: float | None = None
 
     def __post_init__(self) -> None:
-        emulated_only = {
+        own_physics = {
             "--gui": self.gui,
             "--gcs": self.gcs,
+            "--firmware": self.firmware,
+            "--vibration-mps2": self.vibration_mps2 is not None,
             "--true-accel-mps2": self.true_accel_mps2,
             **{f"--fault {fault}": fault.kind in IN_THE_AUTOPILOT for fault in self.faults},
         }
-        if self.connect and (clashing := [flag for flag, given in emulated_only.items() if given]):
-            raise InputError(f"{clashing[0]} works on emulated autopilots, so it cannot go with --connect")
+        if self.connect and (clashing := [flag for flag, given in own_physics.items() if given]):
+            raise InputError(f"{clashing[0]} needs the harness's own physics, so it cannot go with --connect")
+        if len({binary.kind for binary in self.firmware}) < len(self.firmware):
+            raise InputError("--firmware takes one ArduCopter, one PX4, or one of each")
+        if self.vibration_mps2 is not None and not 0 <= self.vibration_mps2 <= MOST_VIBRATION_MPS2:
+            raise InputError(f"--vibration-mps2 must be 0 to {MOST_VIBRATION_MPS2:g}, not {self.vibration_mps2:g}")
         if self.true_delay_s is not None and not 0 <= self.true_delay_s <= 1:
             raise InputError(f"--true-delay-s must be 0 to 1, not {self.true_delay_s:g}")
         if self.true_accel_mps2 is not None and not 0.2 <= self.true_accel_mps2 <= 20:

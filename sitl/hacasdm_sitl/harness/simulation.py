@@ -23,11 +23,14 @@ from hacasdm_sitl.harness.aircraft import Aircraft, NearbyTrees
 from hacasdm_sitl.harness.companions import AgentProcess, Companion, LocalAgent
 from hacasdm_sitl.harness.emulated import EmulatedAircraft
 from hacasdm_sitl.harness.external import ExternalAircraft
-from hacasdm_sitl.harness.faults import Fault
+from hacasdm_sitl.harness.faults import LAG_GROWTH, Fault
+from hacasdm_sitl.harness.firmware import FirmwareAircraft
 from hacasdm_sitl.harness.radio import DelayLine, Radio
 from hacasdm_sitl.harness.settings import Episode, Settings
 
 LOCKSTEP_S = 0.05
+FIRMWARE_LOCKSTEP_S = 0.02
+"""Real firmware streams at moments of its own choosing, and its messages wait for the end of a step."""
 
 
 class Event(NamedTuple):
@@ -45,6 +48,7 @@ class Drone:
         self, drone_id: int, companion: Companion, camera: RangeCamera, scans: DelayLine, delay_s: float
     ) -> None:
         self.id, self.companion, self.scans, self.commands = drone_id, companion, scans, DelayLine(delay_s)
+        self.telemetry = DelayLine(0.0)
         self.camera: RangeCamera | None = camera
         self.shown = Phase.CONNECTING, ""
 
@@ -54,7 +58,7 @@ class Simulation:
 
     def __init__(self, episode: Episode, settings: Settings, bundle: Bundle) -> None:
         self.now_s = 0.0
-        self.step_s = pace.STEP_S if settings.paced else LOCKSTEP_S
+        self.step_s = pace.STEP_S if settings.paced else FIRMWARE_LOCKSTEP_S if settings.firmware else LOCKSTEP_S
         self.events: list[Event] = []
         self.logs: dict[int, bytes] = {}  # each drone's tlog by its id, once closed
         self.operator_listens = True
@@ -64,7 +68,7 @@ class Simulation:
             self.aircraft: Aircraft = (
                 ExternalAircraft(episode, settings.connect)
                 if settings.connect
-                else EmulatedAircraft(episode, settings, random)
+                else (FirmwareAircraft if settings.firmware else EmulatedAircraft)(episode, settings, random)
             )
             stack.enter_context(closing(self.aircraft))
             self.episode = course, fleet, seed, frame, _ = self.aircraft.episode
@@ -87,7 +91,8 @@ class Simulation:
             self._pace.wait(now_s)
         self._nearby.refresh(now_s, aircraft.position)
         for index, drone in enumerate(self.drones):
-            telemetry, companion = aircraft.take(index), drone.companion
+            drone.telemetry.put(aircraft.take(index), now_s)
+            telemetry, companion = drone.telemetry.take(now_s), drone.companion
             if drone.camera and drone.camera.is_due(now_s):
                 pose = aircraft.position[index, 0], aircraft.position[index, 1], aircraft.yaw[index]
                 drone.scans.put(drone.camera.scan(now_s, self._nearby.trees, *pose), now_s)
@@ -136,10 +141,12 @@ class Simulation:
                     self._radio.silence(EDGE_ID)
                 case "camera":
                     drone.camera = None
+                case "lag":
+                    drone.telemetry.fall_behind(LAG_GROWTH, self.now_s)
                 case "agent-kill":
                     drone.companion.kill()
                 case _:
-                    assert isinstance(self.aircraft, EmulatedAircraft)
+                    assert isinstance(self.aircraft, EmulatedAircraft | FirmwareAircraft)
                     self.aircraft.strike(fault.kind, index)
 
     def close(self) -> None:

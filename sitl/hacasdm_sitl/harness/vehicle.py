@@ -5,18 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hacasdm_runtime.agent.firmware import Kind
 from hacasdm_runtime.config.fleet import VehicleClass
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.site import DEFAULT_FRAME
 from hacasdm_runtime.link.transports import Transport
 from hacasdm_sitl.autopilot.camera import RangeCamera
-from hacasdm_sitl.autopilot.estimator import Estimator
-from hacasdm_sitl.autopilot.firmware import Kind, make_autopilot
+from hacasdm_sitl.autopilot.firmware import make_autopilot, parameters_for
 from hacasdm_sitl.harness.pace import Pace
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.bullet import STEP_S, BulletWorld
-
-ACCURACY_M = 0.3  # what ArduPilot's own simulator reports
+from hacasdm_sitl.physics.sensors import Sensors
 
 _NO_TREES, _NONE_NEARBY = np.zeros((0, 3)), np.arange(0)
 
@@ -37,8 +36,9 @@ class Vehicle:
         airframes = make_airframes([vehicle])
         self.craft, self.vehicle = airframes[0], vehicle
         self._world = BulletWorld(airframes, np.zeros((1, 2)), heading_rad, _NO_TREES, 0.0)
-        estimator = Estimator(self.craft, home, accuracy_m=ACCURACY_M)
-        self.autopilot = make_autopilot(kind, system_id, estimator, vehicle, stock, warm)
+        sensors = Sensors(self.craft, home, np.random.default_rng(system_id))
+        sensors.gnss.error[:] = 0.0  # it stands exactly where it was told to
+        self.autopilot = make_autopilot(kind, system_id, sensors, {} if stock else parameters_for(kind, vehicle, False), warm)
 
     def advance(self, dt: float, wind: tuple[float, float] = (0.0, 0.0)) -> None:
         """Let `dt` pass: a whole number of physics steps."""

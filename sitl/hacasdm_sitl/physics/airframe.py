@@ -3,15 +3,18 @@
 Vectors are north-east-down; the body's axes are forward-right-down.
 """
 
+import math
+
 import numpy as np
 
 from hacasdm_runtime.config.fleet import VehicleClass
+from hacasdm_sitl.physics.response import LOOPS
 
-GRAVITY = 9.80665
 THRUST_TO_WEIGHT = 2.7
 ROTOR_LAG_S = 0.025
 ARM_SHARE = 0.5  # of the radius: each rotor's lever about the roll axis and about the pitch axis
 TWIST_SHARE = 0.12  # of the radius: a rotor's torque for each newton of its thrust
+INERTIA_SHARES = (0.12, 0.12, 0.22)  # of the mass times the radius squared
 HALF_HEIGHT_SHARE = 0.25  # of the radius: the hull is the flat cylinder of this height inside the drone's sphere
 
 AIRFRAME = np.dtype(
@@ -28,28 +31,19 @@ AIRFRAME = np.dtype(
         ("rates", "f8", 3),  # rad/s about the body's axes
         ("yaw", "f8"),
         ("thrusts", "f8", 4),  # N: front right, rear left, front left, rear right
-        # How its autopilot is set up.
-        ("shaped", "?"),  # ArduCopter shapes setpoints into a reference; PX4 flies them as they come
-        ("accel_limit", "f8"),
-        ("jerk_limit", "f8"),
-        ("climb_accel_limit", "f8"),
-        ("yaw_rate_limit", "f8"),
-        ("tilt_limit", "f8"),  # the tangent of the steepest lean
-        ("velocity_gain", "f8"),  # 1/s
-        ("position_gain", "f8"),  # 1/s², on the integral of the velocity's error
-        ("trim_gain", "f8"),  # 1/s³, on the integral of that
-        # What its autopilot asks of it.
+        ("specific_force", "f8", 3),  # m/s² along the body's axes, as an accelerometer feels it
+        # Real firmware sets its rotors itself.
+        ("has_firmware", "?"),
+        ("throttles", "f8", 4),  # each rotor's share of its full thrust
+        # An emulated autopilot has these loops set them.
         ("powered", "?"),  # False: the rotors stand still or idle
         ("stabilised", "?"),  # False: there is no position estimate, so it stays level and drifts
-        ("velocity_error", "f8", 3),  # the estimate less the truth
-        ("asked_velocity", "f8", 3),
-        ("asked_accel", "f8", 3),
+        ("position_error", "f8", 3),  # the estimate less the truth
+        ("velocity_error", "f8", 3),
+        ("level", LOOPS),
+        ("vertical", LOOPS),
+        ("yaw_rate_limit", "f8"),
         ("asked_yaw_rate", "f8"),
-        # What its control loops remember.
-        ("reference", "f8", 3),
-        ("reference_accel", "f8", 3),
-        ("behind", "f8", 3),  # m behind the reference
-        ("trim", "f8", 3),  # m/s²
         ("yaw_target", "f8"),
         ("yaw_rate_target", "f8"),
     ],
@@ -62,5 +56,11 @@ def make_airframes(vehicles: list[VehicleClass]) -> np.ndarray:
     airframes = np.zeros(len(vehicles), AIRFRAME)
     for airframe, vehicle in zip(airframes, vehicles, strict=True):
         airframe["mass"], airframe["radius"] = vehicle.mass_kg, vehicle.radius_m
-        airframe["inertia"] = vehicle.mass_kg * vehicle.radius_m**2 * np.array([0.12, 0.12, 0.22])
+        airframe["inertia"] = vehicle.mass_kg * vehicle.radius_m**2 * np.array(INERTIA_SHARES)
     return airframes
+
+
+def roll_and_pitch(craft: np.void) -> tuple[float, float]:
+    """In radians."""
+    forward, right, down = craft["axes"][:, 2].tolist()
+    return math.atan2(right, down), -math.asin(min(max(forward, -1.0), 1.0))

@@ -8,9 +8,10 @@ import numpy as np
 import pybullet
 from numpy.typing import NDArray
 
+from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.jit import kernel
-from hacasdm_sitl.physics.airframe import GRAVITY, HALF_HEIGHT_SHARE
+from hacasdm_sitl.physics.airframe import HALF_HEIGHT_SHARE
 from hacasdm_sitl.physics.forces import read_states, write_wrenches
 
 STEP_S = 0.01
@@ -33,8 +34,9 @@ class BulletWorld:
         trees: NDArray[np.float64],
         tree_height_m: float,
         gui: bool = False,
+        step_s: float = STEP_S,
     ) -> None:
-        self.airframes = airframes
+        self.airframes, self._step_s = airframes, step_s
         self.drone_contacts: set[tuple[int, int]] = set()  # the lower index first
         self.tree_contacts: set[tuple[int, int]] = set()  # drone, tree
         self._trees, self._tree_height_m, self._gui = trees, tree_height_m, gui
@@ -46,7 +48,7 @@ class BulletWorld:
             raise InputError("--gui: PyBullet cannot open a window")
         self._disconnect = weakref.finalize(self, _disconnect, self._client)
         pybullet.setGravity(0.0, 0.0, -GRAVITY, self._client)
-        pybullet.setTimeStep(STEP_S, self._client)
+        pybullet.setTimeStep(step_s, self._client)
         self._ground = self._add_body(0.0, _ORIGIN, 0.0, (0.45, 0.55, 0.35), shapeType=pybullet.GEOM_PLANE)
         self._bodies = [self._add_drone(craft, pad, heading) for craft, pad in zip(airframes, pads, strict=True)]
         self._read()
@@ -70,8 +72,8 @@ class BulletWorld:
 
     def _step(self, duration_s: float, wind: tuple[float, float]) -> None:
         client, frame = self._client, pybullet.WORLD_FRAME
-        for _ in range(round(duration_s / STEP_S)):
-            write_wrenches(self.airframes, wind[0], wind[1], STEP_S, self._wrenches)
+        for _ in range(round(duration_s / self._step_s)):
+            write_wrenches(self.airframes, wind[0], wind[1], self._step_s, self._wrenches)
             for body, centre, (force, torque) in zip(self._bodies, self._centres, self._wrenches.tolist(), strict=True):
                 pybullet.applyExternalForce(body, -1, force, centre, frame, client)
                 pybullet.applyExternalTorque(body, -1, torque, frame, client)
@@ -89,7 +91,7 @@ class BulletWorld:
             velocity, spin = pybullet.getBaseVelocity(body, self._client)
             numbers += centre + orientation + velocity + spin
             self._centres.append(centre)
-        read_states(self.airframes, np.array(numbers))
+        read_states(self.airframes, np.array(numbers), self._step_s)
 
     def _note_contacts(self) -> None:
         for contact in pybullet.getContactPoints(physicsClientId=self._client):

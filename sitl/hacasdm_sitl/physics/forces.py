@@ -8,46 +8,56 @@ from typing import Any
 
 import numpy as np
 
+from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.jit import inlined, kernel
-from hacasdm_sitl.physics.airframe import ARM_SHARE, ROTOR_LAG_S, TWIST_SHARE
+from hacasdm_sitl.physics.airframe import ARM_SHARE, ROTOR_LAG_S, THRUST_TO_WEIGHT, TWIST_SHARE
 from hacasdm_sitl.physics.control import wanted_thrusts
-from hacasdm_sitl.physics.response import DRAG_PER_S
+from hacasdm_sitl.physics.response import DRAG_PER_S, limited
 
 STATE_SIZE = 13  # PyBullet's position, quaternion (x, y, z, w), velocity and angular velocity
 FLIP = (1.0, -1.0, -1.0)
 
 
 @kernel
-def read_states(airframes: np.ndarray, states: np.ndarray) -> None:
-    """Copy PyBullet's `states`, STATE_SIZE numbers for each body in turn, into the airframes."""
+def read_states(airframes: np.ndarray, states: np.ndarray, dt: float) -> None:
+    """Copy PyBullet's `states`, STATE_SIZE numbers for each body in turn, into the airframes as they were `dt` ago."""
     for index in range(len(airframes)):
         craft, state = airframes[index], states[STATE_SIZE * index : STATE_SIZE * (index + 1)]
         _set_axes(craft.axes, state[3], -state[4], -state[5], state[6])
         craft.yaw = math.atan2(craft.axes[0, 1], craft.axes[0, 0])
+        north, east = (state[7] - craft.velocity[0]) / dt, (-state[8] - craft.velocity[1]) / dt
+        down = (-state[9] - craft.velocity[2]) / dt - GRAVITY
         for axis in range(3):
             craft.position[axis] = FLIP[axis] * state[axis]
             craft.velocity[axis] = FLIP[axis] * state[7 + axis]
             along = craft.axes[axis]
             craft.rates[axis] = along[0] * state[10] - along[1] * state[11] - along[2] * state[12]
+            craft.specific_force[axis] = along[0] * north + along[1] * east + along[2] * down
 
 
 @kernel
 def write_wrenches(airframes: np.ndarray, wind_north: float, wind_east: float, dt: float, out: np.ndarray) -> None:
     """Fly the control loops and rotors for `dt`. `out[N, 2, 3]` gets each force and torque in PyBullet's frame."""
-    wind = (float(wind_north), float(wind_east))
+    wind = complex(wind_north, wind_east)
     for index in range(len(airframes)):
         craft = airframes[index]
         lift, roll, pitch, yaw = _spin_rotors(craft, dt)
+        drag = DRAG_PER_S * (wind - complex(craft.velocity[0], craft.velocity[1]))
+        accel = drag - lift / craft.mass * complex(craft.axes[2, 0], craft.axes[2, 1])
+        level = craft.mass * (limited(accel, craft.true_accel) if craft.true_accel else accel)
+        out[index, 0, 0], out[index, 0, 1], out[index, 0, 2] = level.real, -level.imag, lift * craft.axes[2, 2]
         for axis in range(3):
-            drag = craft.mass * DRAG_PER_S * (wind[axis] - craft.velocity[axis]) if axis < 2 else 0.0
-            out[index, 0, axis] = FLIP[axis] * (drag - lift * craft.axes[2, axis])
             torque = roll * craft.axes[0, axis] + pitch * craft.axes[1, axis] + yaw * craft.axes[2, axis]
             out[index, 1, axis] = FLIP[axis] * torque
 
 
 @inlined
 def _spin_rotors(craft: Any, dt: float) -> tuple[float, float, float, float]:
-    wanted, thrusts = wanted_thrusts(craft, dt), craft.thrusts
+    thrusts, share, most = craft.thrusts, craft.throttles, 0.25 * THRUST_TO_WEIGHT * craft.mass * GRAVITY
+    if craft.has_firmware:
+        wanted = most * share[0], most * share[1], most * share[2], most * share[3]
+    else:
+        wanted = wanted_thrusts(craft, dt)
     for rotor in range(4):
         thrusts[rotor] += (wanted[rotor] - thrusts[rotor]) * (1.0 - math.exp(-dt / ROTOR_LAG_S))
     front_right, rear_left, front_left, rear_right = thrusts[0], thrusts[1], thrusts[2], thrusts[3]

@@ -1,75 +1,130 @@
-"""How ArduCopter answers velocity setpoints in GUIDED, fitted to recordings of version 4.7.
+"""How ArduCopter and PX4 turn a setpoint into an acceleration: the position loops that both simulators fly.
 
-The autopilot turns the setpoint into a reference limited in acceleration and jerk (`shape`), and the airframe follows
-that reference. `track` is the cheap stand-in for the airframe; the rigid-body simulator flies the same reference.
+The structure and the gains are the firmware's own, and tests hold the result to recordings of both. A horizontal vector
+is a complex number, north + i east. The vertical axis has loops of its own, whose values are all real.
 """
 
 import math
 
-from hacasdm_runtime.jit import inlined
+from hacasdm_runtime.decision.geometry import GRAVITY
+from hacasdm_runtime.decision.state import Record, record
+from hacasdm_runtime.jit import inlined, kernel
 
-LAG_S = 0.18  # from the lean that is asked for to the lean that is flown
-VELOCITY_GAIN = 1.5  # 1/s
-TRIM_GAIN = 3.0  # 1/s²: the autopilot's position loop and integrator, as one
-DRAG_PER_S = 0.45  # the acceleration that 1 m/s of airspeed gives
-STOCK_ACCEL_MPS2 = 2.5
-STOCK_JERK_MPS3 = 5.0
+DRAG_PER_S = 0.45
+"""The acceleration that 1 m/s of airspeed gives."""
+LAG_S = 0.18
+"""From the lean that is asked for to the lean that is flown, with either firmware's default attitude gains."""
+TILT_RATE_GAIN = 24.0
+"""The bandwidth of a tuned rate loop, 1/s."""
 
+_FILTER_S = 1 / (math.tau * 5.0)  # both firmwares filter the velocity loop at 5 Hz
+_LONGEST_ERROR_M = 3.0  # held back, as against a tree, ArduCopter drags its target along
 
-@inlined
-def shape(
-    north: float,
-    east: float,
-    accel_north: float,
-    accel_east: float,
-    asked_north: float,
-    asked_east: float,
-    asked_accel_north: float,
-    asked_accel_east: float,
-    accel_limit: float,
-    jerk_limit: float,
-    dt: float,
-) -> tuple[float, float, float, float]:
-    """Advance the reference velocity and acceleration by `dt` toward the setpoint, and return them in that order.
-
-    Between setpoints the autopilot lets the asked velocity run on at the asked acceleration, so pass it as
-    `velocity + acceleration * age`. The asked acceleration is added after `accel_limit` applies.
-    """
-    error_north, error_east = asked_north - north, asked_east - east
-    error = math.sqrt(error_north * error_north + error_east * error_east) + 1e-9
-    gain = jerk_limit / accel_limit
-    linear_zone = accel_limit / gain
-    closing = gain * error if error < linear_zone else math.sqrt(2.0 * jerk_limit * (error - 0.5 * linear_zone))
-    scale = min(closing, accel_limit) / error
-    change_north = error_north * scale + asked_accel_north - accel_north
-    change_east = error_east * scale + asked_accel_east - accel_east
-    change = math.sqrt(change_north * change_north + change_east * change_east) + 1e-9
-    share = min(1.0, jerk_limit * dt / change)
-    return (
-        north + (accel_north + 0.5 * share * change_north) * dt,
-        east + (accel_east + 0.5 * share * change_east) * dt,
-        accel_north + share * change_north,
-        accel_east + share * change_east,
-    )
+LOOPS = record(
+    # How they are set up.
+    ("shaped", "?"),  # ArduCopter shapes setpoints, and lets them run on; PX4 holds them as they come
+    ("accel_limit", "f8"),  # of that shaping, m/s²
+    ("jerk_limit", "f8"),  # m/s³
+    ("push_limit", "f8"),  # the most acceleration that they ask for, m/s²
+    ("position_gain", "f8"),  # 1/s
+    ("velocity_gain", "f8"),  # 1/s
+    ("integral_gain", "f8"),  # 1/s²
+    ("derivative_gain", "f8"),
+    ("lean_time_s", "f8"),  # ArduCopter eases the lean toward what is asked with this time constant; 0 for none
+    ("lean_accel_limit", "f8"),  # of that easing, rad/s²
+    ("tilt_gain", "f8"),  # of the attitude loop, 1/s
+    # The setpoint.
+    ("has_position", "?"),
+    ("asked_position", "c16"),
+    ("asked_velocity", "c16"),
+    ("asked_accel", "c16"),
+    # What they remember.
+    ("target_position", "c16"),  # the shaped setpoint
+    ("target_velocity", "c16"),
+    ("target_accel", "c16"),
+    ("filtered", "c16"),  # ArduCopter: the velocity's error. PX4: the velocity, negated
+    ("derivative", "c16"),
+    ("integral", "c16"),  # m/s²
+    ("lean", "c16"),  # the acceleration that the attitude loop is to give, m/s²
+    ("lean_rate", "c16"),  # m/s³, which it feeds forward
+)
+"""One autopilot's horizontal loops, or its vertical ones."""
 
 
 @inlined
-def track(
-    velocity: float,
-    lean: float,
-    trim: float,
-    reference: float,
-    reference_accel: float,
-    disturbance: float,
-    lag_s: float,
-    dt: float,
-) -> tuple[float, float, float]:
-    """Advance one axis of a point mass that follows the reference; return its velocity, lean and trim.
+def limited(vector: complex, limit: float) -> complex:
+    """`vector`, no longer than `limit`."""
+    squared = vector.real * vector.real + vector.imag * vector.imag
+    return vector if squared <= limit * limit else vector * (limit / math.sqrt(squared))
 
-    `lean` is the acceleration that the tilted thrust gives, and `trim` the part of it that the autopilot has learned to
-    hold against `disturbance` (m/s², for wind: `DRAG_PER_S * (wind - velocity)`). Good for `dt` up to 0.05 s.
-    """
-    error = reference - velocity - lean * dt - disturbance * dt
-    wanted = reference_accel + VELOCITY_GAIN * error + trim
-    new_lean = lean + (wanted - lean) * dt / (lag_s + 0.5 * dt)
-    return velocity + (0.5 * (lean + new_lean) + disturbance) * dt, new_lean, trim + TRIM_GAIN * error * dt
+
+@inlined
+def _approach(error: complex, gain: float, braking: float) -> complex:
+    """The rate that closes `error`: in proportion nearby, and farther off as fast as `braking` can still stop."""
+    size, linear_zone = math.sqrt(error.real * error.real + error.imag * error.imag), braking / (gain * gain)
+    return gain * error if size <= linear_zone else error * (math.sqrt(2 * braking * (size - 0.5 * linear_zone)) / size)
+
+
+@kernel
+def settle(loops: Record, position: complex, velocity: complex, push: complex) -> None:
+    """Put the loops in steady flight, in which they ask for the acceleration `push`."""
+    loops.target_position, loops.target_velocity, loops.target_accel = position, velocity, 0.0
+    loops.filtered = 0.0 if loops.shaped else -velocity
+    loops.derivative = loops.lean_rate = 0.0
+    loops.integral = loops.lean = push
+
+
+@kernel
+def run_loops(loops: Record, position: complex, velocity: complex, dt: float) -> None:
+    """Advance `loops.lean` by `dt`, given the estimated position and velocity."""
+    share = dt / (dt + _FILTER_S)
+    if loops.shaped:
+        _shape(loops, dt)
+        behind = limited(loops.target_position - position, _LONGEST_ERROR_M)
+        loops.target_position = position + behind
+        wanted = loops.target_velocity + _approach(behind, loops.position_gain, 0.5 * loops.accel_limit)
+        change = share * (wanted - velocity - loops.filtered)
+        error, feed_forward = loops.filtered + change, loops.target_accel
+    else:
+        behind = loops.asked_position - position if loops.has_position else 0j
+        error, feed_forward = loops.asked_velocity + loops.position_gain * behind - velocity, loops.asked_accel
+        change = -velocity - loops.filtered
+    loops.filtered += change
+    loops.derivative += share * (change * (1 / dt) - loops.derivative)
+    push = feed_forward + loops.velocity_gain * error + loops.integral + loops.derivative_gain * loops.derivative
+    allowed = limited(push, loops.push_limit)
+    if allowed == push or (error * push.conjugate()).real < 0:  # no winding up against the limit
+        loops.integral += loops.integral_gain * dt * error
+    _ease_lean(loops, allowed, dt)
+
+
+@inlined
+def _shape(loops: Record, dt: float) -> None:
+    """Move the target toward the setpoint, within the limits. The asked acceleration comes on top of `accel_limit`."""
+    accel, jerk = loops.accel_limit, loops.jerk_limit
+    loops.target_position += (loops.target_velocity + 0.5 * dt * loops.target_accel) * dt
+    loops.target_velocity += loops.target_accel * dt
+    loops.asked_position += (loops.asked_velocity + 0.5 * dt * loops.asked_accel) * dt
+    loops.asked_velocity += loops.asked_accel * dt
+    wanted = loops.asked_velocity
+    if loops.has_position:
+        wanted += _approach(loops.asked_position - loops.target_position, 0.5 * jerk / accel, 0.5 * accel)
+    closing = limited(_approach(wanted - loops.target_velocity, jerk / accel, jerk), accel)
+    loops.target_accel += limited(closing + loops.asked_accel - loops.target_accel, jerk * dt)
+
+
+@inlined
+def _ease_lean(loops: Record, push: complex, dt: float) -> None:
+    if loops.lean_time_s == 0:
+        loops.lean = push
+        return
+    snap = GRAVITY * loops.lean_accel_limit
+    loops.lean_rate += limited(_approach(push - loops.lean, 1 / loops.lean_time_s, snap) - loops.lean_rate, snap * dt)
+    loops.lean += loops.lean_rate * dt
+
+
+@inlined
+def follow_lean(loops: Record, lean: complex, rate: complex, dt: float) -> tuple[complex, complex]:
+    """A point mass's stand-in for the attitude loop: the acceleration that its thrust gives, and the rate of that."""
+    rate += (loops.lean_rate + loops.tilt_gain * (loops.lean - lean) - rate) * (TILT_RATE_GAIN * dt)
+    return lean + rate * dt, rate

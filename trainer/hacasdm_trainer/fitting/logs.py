@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from hacasdm_runtime.agent.autopilot import Autopilot
 from hacasdm_runtime.agent.clock import RemoteClock
-from hacasdm_runtime.agent.firmware import PX4, Limits, class_limits
+from hacasdm_runtime.agent.firmware import PX4
+from hacasdm_runtime.agent.limits import Limits, class_limits
 from hacasdm_runtime.agent.recording import Header, Tunnel, read_header
 from hacasdm_runtime.agent.replay import MAX_LOG_MIB
 from hacasdm_runtime.agent.telemetry import Telemetry

@@ -1,0 +1,118 @@
+"""An autopilot's estimates of its position, in the site's frame and without their jumps."""
+
+from collections import deque
+from collections.abc import Sequence
+from math import dist, remainder, sqrt, tau
+from typing import NamedTuple
+
+from hacasdm_runtime.link.packets import Vector
+
+STALE_S = 0.5
+JUMP_M = 0.75
+
+_DOUBT_MPS2 = 8.0  # what it may have done between two samples
+_PAIRING_S = 0.25  # a local position is compared with a global one no farther from it than this
+_SAME_ORIGIN_M = 0.15
+_ORIGIN_SMOOTHING = 0.3  # global positions come in steps of a centimetre
+_MISMATCH_S = 1.5  # over which the position's moves are compared with the velocity
+_WANDER_RISE_S, _WANDER_FALL_S = 1.0, 8.0
+_NOWHERE = (0.0, 0.0, 0.0)
+
+
+class Fix(NamedTuple):
+    """An estimate of the vehicle's state."""
+
+    time_s: float
+    position: Vector
+    velocity: Vector
+    yaw: float
+
+
+class Estimates:
+    """The last few seconds of them. Times are on the autopilot's own clock, which no queue distorts."""
+
+    def __init__(self) -> None:
+        self.jumps = 0
+        self.shift: Vector = _NOWHERE  # the sum of its jumps in flight, which `at` leaves out
+        self.local_origin: Vector | None = None  # where the autopilot's own frame has its zero, near the vehicle
+        self._last_origin: Vector | None = None
+        self._mismatch, self._mean_square = _NOWHERE, 0.0
+        self._fixes: deque[Fix] = deque(maxlen=64)
+
+    @property
+    def wander_m(self) -> float:
+        """How far the position has lately moved in ways that the velocity does not explain: an RMS on each axis.
+
+        A filter that is corrected this much is about this far off, whatever its receiver reports. Vibration does that.
+        """
+        return sqrt(self._mean_square)
+
+    def add(self, fix: Fix, airborne: bool) -> None:
+        """Take in an estimate that is newer than the last."""
+        fix = fix._replace(position=plus(fix.position, self.shift, -1.0))
+        if airborne and self._fixes:
+            # The aircraft did not move when its estimate jumped, so the path that we and our peers see must not.
+            last = self._fixes[-1]
+            expected = _carried(last, fix.time_s, fix.velocity)
+            if dist(expected, fix.position) >= JUMP_M + _DOUBT_MPS2 * (fix.time_s - last.time_s) ** 2:
+                self.jumps += 1
+                self.shift = plus(self.shift, plus(fix.position, expected, -1.0))
+                fix = fix._replace(position=expected)
+            elif (dt := fix.time_s - last.time_s) < STALE_S:
+                self._mismatch = plus(plus(fix.position, expected, -1.0), self._mismatch, 1 - dt / _MISMATCH_S)
+                change = dist(self._mismatch, _NOWHERE) ** 2 / 3 - self._mean_square
+                self._mean_square += change * dt / (_WANDER_RISE_S if change > 0 else _WANDER_FALL_S)
+        elif not airborne:
+            self._mismatch, self._mean_square = _NOWHERE, 0.0
+        self._fixes.append(fix)
+
+    def add_local(self, time_s: float, position: Vector, velocity: Vector) -> None:
+        """Take in the same estimate in the autopilot's own frame, to learn how the two frames lie.
+
+        Both autopilots' frames are a few parts in a thousand off scale, so the origin moves a little along the route.
+        """
+        if not self._fixes or abs(time_s - self._fixes[-1].time_s) > _PAIRING_S:
+            return
+        origin = plus(plus(_carried(self._fixes[-1], time_s, velocity), self.shift), position, -1.0)
+        if self.local_origin and dist(origin, self.local_origin) < _SAME_ORIGIN_M:
+            self.local_origin = plus(self.local_origin, plus(origin, self.local_origin, -1.0), _ORIGIN_SMOOTHING)
+        elif self._last_origin and dist(origin, self._last_origin) < _SAME_ORIGIN_M:  # once is a reset between the two
+            self.local_origin = origin
+        self._last_origin = origin
+
+    def to_local(self, position: Vector) -> Vector | None:
+        """A site position as the autopilot now reckons it, once that is known."""
+        return self.local_origin and plus(plus(position, self.shift), self.local_origin, -1.0)
+
+    def at(self, time_s: float) -> Fix | None:
+        """The state at a recent moment, or None if there is no estimate near it."""
+        if not self._fixes:
+            return None
+        fixes = reversed(self._fixes)
+        nearest = other = next(fixes)
+        for other in fixes:
+            if nearest.time_s <= time_s or other.time_s <= time_s:
+                break
+            nearest = other
+        span_s = time_s - nearest.time_s
+        if not abs(span_s) <= STALE_S:
+            return None
+        _, position, velocity, yaw = nearest
+        if (gap_s := nearest.time_s - other.time_s) > 0.005:
+            yaw += remainder(yaw - other.yaw, tau) * min(span_s / gap_s, 2.0)
+        return Fix(time_s, plus(position, velocity, span_s), velocity, remainder(yaw, tau))
+
+    def accept_shift(self) -> None:
+        """Take the estimate as it now stands."""
+        self.shift = _NOWHERE
+        self._fixes.clear()
+
+
+def _carried(fix: Fix, time_s: float, velocity: Vector) -> Vector:
+    """Where a vehicle is at `time_s`, if its velocity has changed evenly to `velocity` by then."""
+    return plus(fix.position, plus(fix.velocity, velocity), (time_s - fix.time_s) / 2)
+
+
+def plus(first: Sequence[float], second: Sequence[float], times: float = 1.0) -> Vector:
+    """`first`, and so many `times` `second`."""
+    return first[0] + times * second[0], first[1] + times * second[1], first[2] + times * second[2]

@@ -1,0 +1,61 @@
+"""What a vehicle can really follow, worked out from its autopilot's parameters."""
+
+from collections.abc import Mapping
+from math import inf, radians, sqrt, tan
+from typing import NamedTuple
+
+from hacasdm_runtime.config.fleet import VehicleClass
+from hacasdm_runtime.decision.geometry import GRAVITY
+
+LEAN_SHARE = 0.75
+"""Of the acceleration at the steepest lean. The rest is for drag, wind and the autopilot's own corrections."""
+LEAN_LAG_MPS2 = 1.8
+"""The most by which the lean may trail a reference whose acceleration is changing: the jerk limit times its lag."""
+
+_LEAST_LIMIT = 0.01  # a parameter below this means "no limit" or "use the default"
+_STEEPEST_RAD = radians(80)
+
+
+class Limits(NamedTuple):
+    """What a vehicle can follow."""
+
+    speed_mps: float = inf
+    accel_mps2: float = inf
+    jerk_mps3: float = inf
+    yaw_rate_rps: float = inf
+    climb_mps: float = inf
+
+
+def class_limits(vehicle: VehicleClass) -> Limits:
+    """The limits that the fleet file gives."""
+    speed = vehicle.speed_mps
+    return Limits(speed, vehicle.accel_mps2, vehicle.jerk_mps3, radians(vehicle.yaw_rate_dps), speed)
+
+
+def lowest(read: Mapping[str, float], *quantities: str) -> float:
+    """The lowest limit that any of these quantities sets; infinite if none does."""
+    return min([inf, *(value for name in quantities if (value := read.get(name, 0.0)) > _LEAST_LIMIT)])
+
+
+def lean_accel(read: Mapping[str, float]) -> float:
+    """The acceleration at the steepest lean that is allowed."""
+    return GRAVITY * tan(min(lowest(read, "tilt_rad"), _STEEPEST_RAD))
+
+
+def shaped_jerk(read: Mapping[str, float]) -> float:
+    """The jerk that the autopilot gives. ArduCopter caps what it is set to by its attitude limits, without a word."""
+    by_lean_accel = 0.5 * sqrt(lowest(read, "accel_mps2") * GRAVITY * lowest(read, "roll_accel", "pitch_accel"))
+    return min(lowest(read, "jerk_mps3"), by_lean_accel, GRAVITY * lowest(read, "roll_rate", "pitch_rate"))
+
+
+def followable(ceiling: Limits, read: Mapping[str, float]) -> Limits:
+    """The lower of a class's limits and its autopilot's. `read` is as `parameters.quantities` gives it."""
+    lean_lag_s = max(read.get("lean_time_s", 0.0), 1 / lowest(read, "roll_gain", "pitch_gain"))
+    allowed = Limits(
+        lowest(read, "speed_mps"),
+        min(lowest(read, "accel_mps2"), LEAN_SHARE * lean_accel(read)),
+        min(shaped_jerk(read), LEAN_LAG_MPS2 / lean_lag_s if lean_lag_s else inf),
+        lowest(read, "yaw_rate_rps"),
+        lowest(read, "climb_mps", "descent_mps"),
+    )
+    return Limits(*map(min, ceiling, allowed))

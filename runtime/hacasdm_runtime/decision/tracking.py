@@ -1,0 +1,97 @@
+"""How well the vehicle follows its reference, and how gently it must therefore be flown.
+
+The autopilot is sent the reference's position, so the vehicle flies the reference's own path, a moment later. That delay
+is learned in flight. What is left over is the tracking error.
+"""
+
+import math
+
+from hacasdm_runtime.decision.geometry import clip, shorten
+from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.state import HISTORY_TICKS, Record
+from hacasdm_runtime.jit import inlined, kernel
+
+OVERSHOOT_S = 0.14
+"""The part of `reference.LAG_S` that is room for overshoot. The rest is the delay that a flight starts by assuming."""
+LEASH_M = 1.0
+"""The reference is dragged along by a vehicle that is farther from it than this, so that no error builds up to a dash."""
+GENTLE_FROM_M, GENTLEST_AT_M = 0.2, 0.5
+"""The RMS tracking errors between which the limits fall from their rated values to `GENTLEST` of them."""
+GENTLEST = 0.4
+
+_DELAY_LEARNING_S = 2.0
+_DELAY_SHOWS_MPS = 1.0  # at lower speeds an error along the track says little about the delay
+_ERROR_RISE_S, _ERROR_FALL_S = 1.0, 5.0
+_EASING_S, _RECOVERY_S = 1.5, 15.0  # slow enough that a way out which the shield has planned can still be flown
+
+
+@kernel
+def start_tracking(mind: Record) -> None:
+    """Forget what earlier flights showed."""
+    tracking = mind.tracking
+    tracking.delay_s, tracking.mean_square, tracking.agility = max(mind.rated.lag - OVERSHOOT_S, 0.0), 0.0, 1.0
+
+
+@kernel
+def measure_tracking(mind: Record, own: Record) -> None:
+    """Compare the vehicle with where the reference was a delay ago, and set `mind.limits` to suit."""
+    tracking = mind.tracking
+    if not tracking.started:
+        _start_reference(mind, own)
+    for tick in range(HISTORY_TICKS - 1, 0, -1):
+        for axis in range(3):
+            tracking.history[tick, axis] = tracking.history[tick - 1, axis]
+    for axis in range(3):
+        tracking.history[0, axis] = mind.position[axis]
+    ticks = clip(tracking.delay_s / TICK_S, 0.0, HISTORY_TICKS - 1.001)
+    later = int(ticks)
+    for axis in range(3):
+        step = tracking.history[later, axis] - tracking.history[later + 1, axis]
+        tracking.velocity[axis] = step / TICK_S
+        tracking.error[axis] = own.now[axis] - tracking.history[later, axis] + (ticks - later) * step
+    _pull_leash(mind)
+    error, velocity = tracking.error, tracking.velocity
+    lead_s = (error[0] * velocity[0] + error[1] * velocity[1]) / (
+        velocity[0] ** 2 + velocity[1] ** 2 + _DELAY_SHOWS_MPS**2
+    )
+    tracking.delay_s = TICK_S * clip(ticks - lead_s / _DELAY_LEARNING_S, 0.0, HISTORY_TICKS - 1.0)
+    change = error[0] ** 2 + error[1] ** 2 - tracking.mean_square
+    tracking.mean_square += change * TICK_S / (_ERROR_RISE_S if change > 0 else _ERROR_FALL_S)
+    _ease_limits(mind)
+
+
+@inlined
+def _start_reference(mind: Record, own: Record) -> None:
+    tracking = mind.tracking
+    tracking.started = True
+    for axis in range(3):
+        mind.velocity[axis] = own.velocity[axis]
+        mind.position[axis] = own.now[axis] + tracking.delay_s * own.velocity[axis]
+        for tick in range(HISTORY_TICKS):
+            tracking.history[tick, axis] = mind.position[axis] - (tick + 1) * TICK_S * own.velocity[axis]
+
+
+@inlined
+def _pull_leash(mind: Record) -> None:
+    tracking = mind.tracking
+    north, east = shorten(tracking.error[0], tracking.error[1], LEASH_M)
+    kept = north, east, clip(tracking.error[2], -LEASH_M, LEASH_M)
+    for axis in range(3):
+        slip = tracking.error[axis] - kept[axis]
+        tracking.error[axis] = kept[axis]
+        mind.position[axis] += slip
+        for tick in range(HISTORY_TICKS):
+            tracking.history[tick, axis] += slip
+
+
+@inlined
+def _ease_limits(mind: Record) -> None:
+    tracking, rated, limits = mind.tracking, mind.rated, mind.limits
+    strain = clip((math.sqrt(tracking.mean_square) - GENTLE_FROM_M) / (GENTLEST_AT_M - GENTLE_FROM_M), 0.0, 1.0)
+    change = 1 - (1 - GENTLEST) * strain - tracking.agility
+    tracking.agility += change * TICK_S / (_EASING_S if change < 0 else _RECOVERY_S)
+    # Speed falls with acceleration, so that the time to stop stays the same, and the distance shrinks.
+    limits.speed, limits.accel = tracking.agility * rated.speed, tracking.agility * rated.accel
+    limits.jerk, limits.team_speed = tracking.agility * rated.jerk, min(rated.team_speed, limits.speed)
+    limits.climb = min(rated.climb, 0.7 * limits.speed)
+    limits.lag = max(rated.lag, tracking.delay_s + OVERSHOOT_S)

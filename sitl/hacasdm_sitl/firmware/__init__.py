@@ -1,0 +1,1 @@
+"""Real autopilot binaries: running them out of harm's way, and being their sensors and motors."""
