@@ -19,6 +19,18 @@ class Contact(NamedTuple):
     """An index into `course.trees` or `fleet.drones`."""
 
 
+class FlightEvent(NamedTuple):
+    """Something that happened to a drone, for the report's timeline."""
+
+    time_s: float
+    """From the first tick of `Flight.position`; negative for what came before it."""
+    drone: int
+    """An index into `fleet.drones`."""
+    text: str
+    kind: Literal["phase", "fault", "contact", "breach", "note"] = "phase"
+    """A `phase` says what the drone is doing until its next one."""
+
+
 @dataclass(frozen=True, eq=False)
 class Flight:
     """The true state of N drones at T ticks, from the start of the route."""
@@ -42,6 +54,8 @@ class Flight:
     """Drones with an injected fault. They may land and need not arrive, but must still touch nothing."""
     uncontrolled: frozenset[int] = frozenset()
     """Drones whose agent lost control or its position: excused, and what they alone hit does not fail the team."""
+    events: tuple[FlightEvent, ...] = ()
+    """Changes of phase, faults and remarks. The report adds the contacts and breaches."""
 
     @property
     def healthy(self) -> list[int]:
