@@ -14,6 +14,7 @@ from hacasdm_runtime.config.fleet import Fleet, paper_fleet
 from hacasdm_runtime.config.fleet_file import load_fleet
 from hacasdm_runtime.config.flight_plan import FlightPlan, Room, plan_flight
 from hacasdm_runtime.config.frame import Frame
+from hacasdm_runtime.config.map_options import LengthUnit
 from hacasdm_runtime.config.mission import count_waypoints, mission_stops
 from hacasdm_runtime.config.mission_file import WPL_HEADER, MissionFile, read_mission_file
 from hacasdm_runtime.config.passage import widest_passage
@@ -79,7 +80,7 @@ class Findings:
 
 
 def examine(
-    path: Path, fleet: Fleet | None = None, diameter_column: str | None = None, diameter_unit: str | None = None
+    path: Path, fleet: Fleet | None = None, diameter_column: str | None = None, diameter_unit: LengthUnit | None = None
 ) -> Findings:
     """Read whatever `path` is, as a flight would. Missions and tree maps are judged for `fleet`, or the paper's."""
     if path.is_dir() or path.name.lower() == SITE_FILE:
@@ -136,7 +137,7 @@ def _frame_without_site(mission: MissionFile) -> Frame:
     raise InputError("holds no waypoints and no fence")
 
 
-def _tree_map(path: Path, fleet: Fleet, diameter_column: str | None, diameter_unit: str | None) -> Findings:
+def _tree_map(path: Path, fleet: Fleet, diameter_column: str | None, diameter_unit: LengthUnit | None) -> Findings:
     trees, warnings = load_tree_map(path, diameter_column, diameter_unit)
     passage_m = widest_passage(trees)
     found = Findings("tree map", fleet, list(warnings), trees=trees, passage_m=passage_m)

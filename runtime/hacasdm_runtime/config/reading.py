@@ -25,6 +25,15 @@ def place(name: object) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
 
 
+@contextlib.contextmanager
+def needs_maps_extra(purpose: str) -> Iterator[None]:
+    """Say what to install if an import inside fails."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f'{purpose} needs {error.name}. In the hacasdm checkout, run: pip install ".[maps]"') from None
+
+
 def listed(names: Iterable[str]) -> str:
     """A few of the different places that a warning is about."""
     different = list(dict.fromkeys(names))

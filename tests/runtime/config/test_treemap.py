@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacasdm_runtime.config.findings import examine
+from hacasdm_runtime.config.map_options import MapOptions
 from hacasdm_runtime.config.passage import widest_passage
-from hacasdm_runtime.config.treemap import load_tree_map
+from hacasdm_runtime.config.treemap import load_tree_map, read_tree_map
 from hacasdm_runtime.errors import InputError
 
 
@@ -57,6 +58,37 @@ def test_a_map_as_people_save_it(write, form):
     )
 
 
+NEON = """plotID,easting,northing,adjEasting,adjNorthing,stemDistance,stemAzimuth,stemDiameter
+P0,500000,4000000,499988,4000009,15,307,31
+P0,500000,4000000,500007,3999986,15.7,153,22
+P1,500060,4000000,500075,4000011,18.6,54,40
+"""
+FORESTGEO = "Tag,PX,PY,QX,QY,DBH\n1,23.5,41.0,3.5,1.0,212\n2,37.0,66.5,17.0,6.5,305\n3,52.5,12.0,12.5,12.0,148\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "extent_m"),
+    [
+        (NEON, MapOptions(diameter_unit="cm"), [25, 87]),
+        (FORESTGEO, MapOptions(diameter_unit="mm"), [54.5, 29]),
+        (FORESTGEO, MapOptions(x_column="qx", y_column="QY", diameter_unit="mm"), [11, 13.5]),
+        (FORESTGEO, MapOptions(x_column="qx", diameter_unit="mm"), [54.5, 13.5]),
+        ("x (ft),y,dbh_in\n0,0,10\n100,200,12\n", MapOptions(position_unit="ft"), [60.96, 30.48]),
+        ("x (m),y,dbh_in\n0,0,10\n10,20,12\n", MapOptions(), [20, 10]),
+        ("x,y,dbh_cm\n" + "5,5,30\n65,5,20\n" * 3, MapOptions(x_column="x", y_column="y"), [0, 60]),
+        (
+            "Rechts (ft);Hoch (ft);Stärke\n0;0;10\n100;200;12\n",
+            MapOptions(x_column="Rechts", y_column="hoch (ft)", diameter_column="Stärke", diameter_unit="cm"),
+            [60.96, 30.48],
+        ),
+    ],
+)
+def test_positions_come_from_the_stems_own_columns_in_one_unit(write, text, options, extent_m):
+    trees = read_tree_map(write(text), options).trees
+    assert len(trees) == text.count("\n") - 1
+    assert np.ptp(trees[:, :2], axis=0) == pytest.approx(extent_m)
+
+
 def test_a_tree_without_a_diameter_is_kept_as_the_thickest(write):
     trees, warnings = load_tree_map(write("x,y,dbh_cm\n0,0,NA\n5,5,40\n9,9,20\n2,7,\n"))
     assert trees[:, 2].tolist() == [0.2, 0.2, 0.1, 0.2]
@@ -67,9 +99,12 @@ def test_a_tree_without_a_diameter_is_kept_as_the_thickest(write):
     ("text", "unit", "message"),
     [
         ("1,2,30\n4,5,20", "cm", "no header"),
-        ("lat,lon,dbh\n47.1,8.2,30", "cm", "no header"),
-        ("x,y,dbh\n8.2001,47.1,30\n8.2002,47.1001,30", "cm", "not degrees"),
+        ("x,y,dbh\n8.2001,47.1,30\n8.2002,47.1001,30", "cm", "if x and y are degrees.*--crs EPSG:4326"),
         ("x,y,dbh", "cm", "no rows"),
+        ("x (ft),y,dbh\n0,0,10\n100,200,12", "in", "'y' has no unit.*--position-unit ft"),
+        ("x,y_cm,dbh\n0,0,10\n100,200,12", "in", "'x' has no unit.*--position-unit cm"),
+        ("easting,northing,dbh\n" + "5,5,30\n65,5,20\n" * 3, "cm", "6 trees share 2 positions"),
+        ("x,y,stemDistance,stemAzimuth,dbh\n5,5,3,90,30\n25,5,4,10,20", "cm", "a distance and an azimuth"),
         ("x,y,dbh_cm\n1,2,30", "m", "in cm, and --diameter-unit says m"),
         ("x,y,dbh\n1,2,3\n5,5,30", "m", "line 3: the diameter is over 12 m"),
         ("x,y,dbh\n1,2,30\n5,5,-999", "cm", "line 3: the diameter is negative"),
