@@ -1,7 +1,7 @@
 """Who flies: vehicle classes, drones and their slots. `fleet_file` reads and writes these."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -12,6 +12,8 @@ from hacasdm_runtime.errors import InputError
 
 MAX_DRONES = 100
 MAX_PAPER_DRONES = 20
+
+Autopilot = Literal["ardupilot", "px4"]
 
 
 class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,12 +46,13 @@ class Handling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     speed_mps: Annotated[float, Meta(ge=0.2, le=30)]
 
 
-class Drone(msgspec.Struct, frozen=True):
-    """One aircraft."""
+class Drone(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One aircraft. What is left at its default is not stored, and so is no part of the fleet's digest."""
 
     id: int  # its MAVLink system id
     vehicle_class: str
     slot_m: tuple[float, float]  # along the route and to its right, from the formation's centre
+    autopilot: Autopilot | None = None  # the firmware that it flies
 
 
 class Fleet(msgspec.Struct, frozen=True):

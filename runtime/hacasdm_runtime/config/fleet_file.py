@@ -4,13 +4,13 @@ import itertools
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast, get_args
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from hacasdm_runtime.config.fleet import MAX_DRONES, Drone, Fleet, VehicleClass
+from hacasdm_runtime.config.fleet import MAX_DRONES, Autopilot, Drone, Fleet, VehicleClass
 from hacasdm_runtime.config.formations import SHAPES, centred, formation_slots
 from hacasdm_runtime.config.reading import FORMAT_VERSION, convert, place, read_toml
 from hacasdm_runtime.errors import InputError
@@ -31,6 +31,7 @@ class _Drone(msgspec.Struct, forbid_unknown_fields=True):
     id: Annotated[int, Meta(ge=1, le=MAX_SYSTEM_ID)]
     vehicle_class: str = msgspec.field(name="class")
     slot_m: tuple[_Offset, _Offset] | None = None
+    autopilot: str | None = None
 
 
 class _FleetFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -46,7 +47,7 @@ def load_fleet(path: Path | str, warnings: list[str] | None = None) -> Fleet:
         file = convert(read_toml(Path(path)), _FleetFile)
         classes = {name: _vehicle_class(name, table) for name, table in file.classes.items()}
         drones = tuple(
-            Drone(drone.id, drone.vehicle_class, (along, across))
+            Drone(drone.id, drone.vehicle_class, (along, across), _autopilot(drone))
             for drone, (along, across) in zip(file.drones, _slots(file, notes), strict=True)
         )
         for drone in drones:
@@ -64,6 +65,16 @@ def _vehicle_class(name: str, table: object) -> VehicleClass:
         raise InputError(f"the class name {name!r} is not 1 to 32 letters, digits, '_' and '-'")
     with place(f"[classes.{name}]"):
         return convert(table, VehicleClass)
+
+
+def _autopilot(drone: _Drone) -> Autopilot | None:
+    if drone.autopilot is None:
+        return None
+    name = drone.autopilot.strip().lower()
+    if name not in get_args(Autopilot):
+        known = " or ".join(map(repr, get_args(Autopilot)))
+        raise InputError(f"drone {drone.id}: its autopilot is {known}, not {drone.autopilot[:40]!r}")
+    return cast(Autopilot, name)
 
 
 def _slots(file: _FleetFile, warnings: list[str]) -> list[list[float]]:
@@ -103,7 +114,7 @@ _HEAD = f"""\
 version = {FORMAT_VERSION}
 
 # One line for each aircraft. `id` is its MAVLink system id. `slot_m` is its place in the formation:
-# [metres ahead of the centre, metres to its right].
+# [metres ahead of the centre, metres to its right]. A line may also name its `autopilot`, "ardupilot" or "px4".
 drones = [
 {{drones}}]
 
@@ -133,10 +144,6 @@ _COMMENTS = {
 
 def dump_fleet(fleet: Fleet) -> str:
     """The commented text of a fleet file, which `load_fleet` reads back exactly."""
-    rows = (
-        f'    {{ id = {drone.id}, class = "{drone.vehicle_class}", slot_m = {list(map(float, drone.slot_m))} }},\n'
-        for drone in fleet.drones
-    )
     tables = []
     for name, vehicle in fleet.classes.items():
         limits = msgspec.to_builtins(vehicle)
@@ -144,4 +151,10 @@ def dump_fleet(fleet: Fleet) -> str:
         for title, settings in ((name, limits), (f"{name}.camera", camera)):
             lines = (f"{f'{key} = {value}':<22}# {_COMMENTS[key]}\n" for key, value in settings.items())
             tables.append(f"[classes.{title}]\n{''.join(lines)}")
-    return _HEAD.format(drones="".join(rows)) + "\n".join(tables)
+    return _HEAD.format(drones="".join(map(_drone_line, fleet.drones))) + "\n".join(tables)
+
+
+def _drone_line(drone: Drone) -> str:
+    settings = f'id = {drone.id}, class = "{drone.vehicle_class}", slot_m = {list(map(float, drone.slot_m))}'
+    autopilot = f', autopilot = "{drone.autopilot}"' if drone.autopilot else ""
+    return f"    {{ {settings}{autopilot} }},\n"

@@ -1,14 +1,16 @@
 import itertools
 import math
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.fleet import Fleet, paper_fleet
 from hacasdm_runtime.config.fleet_file import dump_fleet, load_fleet
 from hacasdm_runtime.config.formations import formation_slots
+from hacasdm_runtime.config.site_file import load_site
 from hacasdm_runtime.errors import InputError
 
 PAPER = dump_fleet(paper_fleet())
@@ -44,6 +46,21 @@ def test_a_written_fleet_reads_back_exactly(write, drones):
     warnings = []
     assert load_fleet(write(dump_fleet(paper_fleet(drones))), warnings) == paper_fleet(drones)
     assert warnings == []
+
+
+def test_a_drone_may_name_its_autopilot(write):
+    named = PAPER.replace("id = 1,", 'id = 1, autopilot = "PX4",').replace(
+        "id = 3,", 'id = 3, autopilot = "ardupilot",'
+    )
+    fleet = load_fleet(write(named))
+    assert [drone.autopilot for drone in fleet.drones] == ["px4", None, "ardupilot", None, None]
+    assert load_fleet(write(dump_fleet(fleet))) == fleet == msgspec.json.decode(msgspec.json.encode(fleet), type=Fleet)
+    with pytest.raises(InputError, match="drone 1: its autopilot is 'ardupilot' or 'px4', not 'inav'"):
+        load_fleet(write(named.replace("PX4", "inav")))
+
+
+def test_a_fleet_that_names_no_autopilot_has_the_digest_of_version_1(site_dir):
+    assert load_site(site_dir).fleet_digest.hex() == "a49cc319c5306270"
 
 
 def test_a_file_saved_on_windows_is_the_same(write):
