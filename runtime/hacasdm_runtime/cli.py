@@ -36,13 +36,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        _drop_unwritten_output()
         return PIPE_CLOSED
     except InputError as error:
         message = str(error)
     except OSError as error:
         path = error.filename2 or error.filename
-        message = f"{path}: {error.strerror}" if path else str(error)
+        message = f"{path}: {error.strerror}" if path else error.strerror or str(error)
+        _drop_unwritten_output()
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
         extra = _extra_that_installs(package, name)
@@ -51,6 +52,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = f'`{name}` needs {package}. In the hacasdm checkout, run: pip install ".[{extra}]"'
     print(f"hacasdm: {message}", file=sys.stderr)
     return BAD_INPUT
+
+
+def _drop_unwritten_output() -> None:
+    """Where standard output is a closed pipe or on a full disk, the flush at exit would fail again, aloud."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _commands() -> dict[str, metadata.EntryPoint]:

@@ -125,6 +125,29 @@ def test_json_stands_alone_on_standard_output(capsys):
     assert "[all] well" in err
 
 
+def test_piped_progress_comes_while_the_work_goes_on():
+    script = (
+        "from hacasdm_runtime import console\n"
+        "console.FIRST_LINE_S = 0.01\n"
+        "with console.progress_bar('Flying', 4, 1) as advance:\n"
+        "    advance(1, 'steady'); input(); advance(2)"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as process:
+        halfway = next(line for line in process.stderr if "50%" in line)
+        out, rest = process.communicate("\n")
+    assert re.fullmatch(r"Flying: 50% after 0:00:\d\d, 0:00:\d\d left, steady\n", halfway)
+    assert (out, rest.splitlines()[-1].partition(" after")[0]) == ("", "Flying: 100%")
+
+
+def test_output_to_a_full_disk_is_one_line_and_status_2():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "hacasdm_runtime", "--version"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, done.stderr) == (2, b"hacasdm: No space left on device\n")
+
+
 def test_table_cells_are_not_markup(capsys):
     print_table([("[bold]name[/bold]", ":smile:")])
     assert capsys.readouterr().out.split() == ["[bold]name[/bold]", ":smile:"]
