@@ -1,12 +1,14 @@
 import msgspec
 import pytest
 import torch
+from full_disk import room_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.model.bundle import DEFAULT_BUNDLE, load_bundle
 from hacasdm_trainer import checkpoint, training
+from hacasdm_trainer.curves import Curves
 from hacasdm_trainer.experience.source import LocalSource
 from hacasdm_trainer.settings import Settings
 
@@ -82,6 +84,38 @@ def test_bad_input_exits_2_and_keeps_the_run(tmp_path, capsys):
     path.write_bytes(kept[: len(kept) // 2])
     assert main([*out, "--resume"]) == 2
     assert "not a usable checkpoint" in capsys.readouterr().err
+
+
+def test_a_second_command_is_refused_a_folder_in_which_a_run_has_begun(tmp_path, monkeypatch, capsys):
+    out, statuses = ["--out", str(tmp_path / "run")], []
+
+    def others_start(*_, **__):
+        statuses.extend(main(command) for command in (["train", *out], ["train", *out, "--resume"], ["compare", *out]))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "train", others_start)
+    assert (main(["train", *out]), statuses) == (130, [2, 2, 2])
+    assert capsys.readouterr().err.count("run: another hacasdm command is writing there") == 3
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.parametrize(("room_bytes", "file"), [(10, "events.out"), (10_000, "checkpoint.npz")])
+def test_a_full_disk_is_one_line_and_leaves_no_draft(tmp_path, capsys, room_bytes, file):
+    flags = ["--steps", "2000", "--drones-at-once", "50", "--threads", "1", "--without", "imitation"]
+    train(tmp_path / "compiled", msgspec.structs.replace(TINY, steps=1, without=("imitation",)))
+    with room_for(room_bytes):
+        assert main(["train", "--out", str(tmp_path / "run"), *flags]) == 2
+    assert capsys.readouterr().err.splitlines()[-1].startswith(f"hacasdm: {tmp_path / 'run' / file}")
+    assert [path.name[:10] for path in (tmp_path / "run").iterdir()] == ["events.out"]
+
+
+def test_a_resumed_run_hides_the_points_that_it_repeats(tmp_path):
+    first = Curves(tmp_path, 1)
+    for step in (10, 20, 30):
+        first.add(step, {"loss": 1.0})
+    Curves(tmp_path, 11).add(20, {"loss": 0.5})
+    points = EventAccumulator(str(tmp_path)).Reload().Scalars("loss")
+    assert [(point.step, point.value) for point in points] == [(10, 1.0), (20, 0.5)]
 
 
 def test_a_cluster_that_ends_a_run_in_one_stage_flies_it_at_full_difficulty(tmp_path):

@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from hacasdm_runtime.console import progress_bar
 from hacasdm_runtime.errors import InputError
 from hacasdm_trainer import checkpoint
 from hacasdm_trainer.checkpoint import Checkpoint, Progress
+from hacasdm_trainer.curves import Curves
 from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.experience.roster import Roster
 from hacasdm_trainer.experience.source import LocalSource, Source
@@ -85,8 +85,8 @@ def train(
     imitated = len(ROUNDS) * each_round if settings.uses("imitation") and not settings.warm else 1
 
     run.mkdir(parents=True, exist_ok=True)
-    curves = SummaryWriter(str(run), purge_step=round(progress.rollouts * steps_each) + 1)
-    with curves, progress_bar("Training", total, progress.rollouts) as advance:
+    curves = Curves(run, first_step=round(progress.rollouts * steps_each) + 1)
+    with progress_bar("Training", total, progress.rollouts) as advance:
         while (done := progress.rollouts) < total:
             began = time.process_time()
             torch.manual_seed(int(np.random.default_rng([settings.seed, done]).integers(2**63)))
@@ -133,7 +133,7 @@ def _usable(device: str) -> torch.device:
         raise InputError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from None
 
 
-def _plot(curves: SummaryWriter, step: int, losses: dict[str, float], tally: Counter[str]) -> str:
+def _plot(curves: Curves, step: int, losses: dict[str, float], tally: Counter[str]) -> str:
     """Add to the TensorBoard curves, and sum the flights up for the progress bar."""
     ticks = max(tally["ticks"], 1)
     flights = {name: tally[name] / ticks for name in ("slot_error", "speed")}
@@ -141,6 +141,5 @@ def _plot(curves: SummaryWriter, step: int, losses: dict[str, float], tally: Cou
     flights["contacts_per_minute"] = 600 * tally["contacts"] / ticks
     flights["unshielded_contacts_per_minute"] = 600 * tally["unshielded_contacts"] / max(tally["unshielded_ticks"], 1)
     for group, figures in (("flight", flights), ("learning", losses)):
-        for name, value in figures.items():
-            curves.add_scalar(f"{group}/{name}", value, step)
+        curves.add(step, {f"{group}/{name}": value for name, value in figures.items()})
     return f"slot error {flights['slot_error']:.2f} m, speed {flights['speed']:.0%}"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.files import sole_writer
 
 
 def compare(
@@ -42,9 +43,10 @@ def compare(
         raise InputError(f"--threads must be 1 to 256, not {threads}")
     given = {name: value for name, value in (("steps", steps), ("episodes", episodes)) if value is not None}
     plan = msgspec.structs.replace(QUICK if quick else Plan(), **given)
-    results = run_comparison(out, plan, (1 if quick else 3) if seeds is None else seeds, device, threads)
-    summary = summarise(results, plan)
-    write_outputs(out, results, summary)
+    with sole_writer(out):
+        results = run_comparison(out, plan, (1 if quick else 3) if seeds is None else seeds, device, threads)
+        summary = summarise(results, plan)
+        write_outputs(out, results, summary)
     if json:
         print_json(summary)
     else:

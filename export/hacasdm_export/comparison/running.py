@@ -14,7 +14,7 @@ from hacasdm_export.comparison.plan import CLASSICAL, FORMAT_VERSION, MOST_SEEDS
 from hacasdm_export.comparison.records import Result
 from hacasdm_export.export import export_bundle
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.files import write_atomic
+from hacasdm_runtime.files import sole_writer, write_atomic
 from hacasdm_runtime.model.bundle import save_bundle
 from hacasdm_sitl.batch.pilots import FormationPilot, PolicyPilot, make_pilot
 from hacasdm_trainer import checkpoint, training
@@ -35,7 +35,8 @@ def run_comparison(out: Path, plan: Plan, seeds: int, device: str = "cpu", threa
         path = out / "runs" / entry.folder / "result.json"
         if not path.exists():
             print(f"[{number}/{len(planned)}] {entry.name}, seed {entry.seed}", file=sys.stderr)
-            write_atomic(path, msgspec.json.encode(run_entry(path.parent, entry, plan, device, threads)))
+            with sole_writer(path.parent):
+                write_atomic(path, msgspec.json.encode(run_entry(path.parent, entry, plan, device, threads)))
             shutil.rmtree(path.parent / "snapshots", ignore_errors=True)
         results.append(_read(path, Result))
     return results

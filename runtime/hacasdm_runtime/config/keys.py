@@ -26,6 +26,7 @@ EDGE_CERTIFICATE_FILE = "edge.crt"
 EDGE_NAME = "hacasdm-edge"  # the host name in the edge's certificate, whatever its address
 SITE_KEY_FILES = (SECRET_FILE, "operator.pub", "release.pub", EDGE_CERTIFICATE_FILE)
 PRIVATE_KEY_FILES = ("operator.key", "release.key", "edge.key")
+PRIVATE_FOLDER_MODE = 0o700
 
 _PEM = serialization.Encoding.PEM
 
@@ -74,7 +75,7 @@ def save_site_keys(keys: SiteKeys, site_dir: Path) -> None:
 
 def save_private_keys(keys: PrivateKeys, keys_dir: Path) -> None:
     """Write the private keys as PKCS #8 PEM, for their owner's eyes only."""
-    keys_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    keys_dir.mkdir(mode=PRIVATE_FOLDER_MODE, parents=True, exist_ok=True)
     for name, key in zip(PRIVATE_KEY_FILES, keys._asdict().values(), strict=True):
         pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         write_atomic(keys_dir / name, pem, mode=0o600)

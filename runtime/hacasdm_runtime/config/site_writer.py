@@ -1,6 +1,8 @@
 """Writing a site folder, with a comment for every setting."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from hacasdm_runtime.config.fleet_file import dump_fleet
 from hacasdm_runtime.config.flight_plan import Room
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import (
+    PRIVATE_FOLDER_MODE,
     PRIVATE_KEY_FILES,
     SITE_KEY_FILES,
     default_keys_dir,
@@ -22,7 +25,7 @@ from hacasdm_runtime.config.reading import FORMAT_VERSION
 from hacasdm_runtime.config.site import DEFAULT_FRAME, DEFAULT_PORT, Link, Safety, Site
 from hacasdm_runtime.config.site_file import FLEET_FILE, SITE_FILE
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.files import write_atomic
+from hacasdm_runtime.files import sole_writer, write_atomic
 
 _SITE = """\
 # Where and how the swarm flies. Every drone holds a copy of this folder.
@@ -96,21 +99,28 @@ def init_site(site_dir: Path, fleet: Fleet, keys_dir: Path | None = None, missio
             files[mission.name] = mission.read_bytes()
     files[SITE_FILE] = _text(origin, route, fence, Room(), Safety(), _LINK_EXAMPLE).encode()
 
-    for folder in (site_dir, keys_dir):
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder}: is a file, not a folder")
-    for path in [site_dir / name for name in (*files, *SITE_KEY_FILES)] + [
-        keys_dir / name for name in PRIVATE_KEY_FILES
-    ]:
+    paths = [site_dir / name for name in (*files, *SITE_KEY_FILES)] + [keys_dir / name for name in PRIVATE_KEY_FILES]
+    with sole_writer(site_dir), sole_writer(keys_dir, PRIVATE_FOLDER_MODE), _all_or_none(paths):
+        held, private = generate_keys()
+        save_private_keys(private, keys_dir)
+        save_site_keys(held, site_dir)
+        for name, content in files.items():
+            write_atomic(site_dir / name, content)
+    return keys_dir
+
+
+@contextmanager
+def _all_or_none(paths: list[Path]) -> Iterator[None]:
+    """Refuse if any of `paths` exists. Take them back if writing them fails, since half a site bars a second try."""
+    for path in paths:
         if path.exists():
             raise InputError(f"{path}: already exists, and nothing was written; choose another folder")
-    held, private = generate_keys()
-    site_dir.mkdir(parents=True, exist_ok=True)
-    save_private_keys(private, keys_dir)
-    save_site_keys(held, site_dir)
-    for name, content in files.items():
-        write_atomic(site_dir / name, content)
-    return keys_dir
+    try:
+        yield
+    except BaseException:
+        for path in paths:
+            path.unlink(missing_ok=True)
+        raise
 
 
 def save_site(site: Site, site_dir: Path) -> None:

@@ -13,8 +13,9 @@ from typing import Annotated
 import msgspec
 
 from hacasdm_runtime.config.site import Site
+from hacasdm_runtime.console import progress_bar
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.files import write_atomic
+from hacasdm_runtime.files import naming, sole_writer, write_atomic
 from hacasdm_runtime.updates.client import PIECE_BYTES, EdgeClient
 from hacasdm_runtime.updates.stored import Stored, read_json, read_stored
 
@@ -77,12 +78,16 @@ class Uploader:
 
 
 def fetch_logs(site: Site, folder: Path) -> list[Path]:
-    """Bring `folder` up to date with the logs on the site's edge, and return their paths."""
-    with closing(EdgeClient(site, "viewer")) as client:
+    """Bring `folder` up to date with the logs on the site's edge, and return their paths.
+
+    After a stop or on a full disk, each file is the start of its log, and the next call goes on from there.
+    """
+    with sole_writer(folder), closing(EdgeClient(site, "viewer")) as client:
         sizes = read_json(client.request("GET", "/v1/logs", _MOST_LISTED_BYTES), _Listing, "the edge's list of logs")
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, size in sizes.items():
-            with (folder / name).open("ab") as file:
-                while (have := file.tell()) < size:
-                    file.write(client.piece(f"/v1/logs/{name}", have, min(size - have, 16 * PIECE_BYTES)))
+        held = {path.name: path.stat().st_size for path in folder.glob("*.tlog")}
+        with progress_bar("Fetching", sum(max(size - held.get(name, 0), 0) for name, size in sizes.items())) as advance:
+            for name, size in sizes.items():
+                with naming(folder / name), (folder / name).open("ab") as file:
+                    while (have := file.tell()) < size:
+                        advance(file.write(client.piece(f"/v1/logs/{name}", have, min(size - have, 16 * PIECE_BYTES))))
     return [folder / name for name in sorted(sizes)]

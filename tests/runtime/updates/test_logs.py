@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 
 import pytest
 from edge_rig import Field
+from full_disk import room_for
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,6 +47,33 @@ def test_logs_are_sent_on_the_ground_as_they_grow_and_fetched_from_elsewhere(fie
         write_log(field, 3, more)
         drone.round()
         assert (drone.trouble, contents(field.store.logs), fetched()) == ("", contents(onboard), contents(onboard))
+
+
+def test_a_second_fetch_into_one_folder_is_refused_and_the_first_gets_the_log_whole(field, tmp_path, monkeypatch):
+    log, piece, statuses = write_log(field, 1, 5000), EdgeClient.piece, []
+    field.boot().round()
+    command = ["edge", "logs", "--site", f"{tmp_path}/site", "--out", f"{tmp_path}/cloud"]
+
+    def piece_while_another_starts(client, *arguments):
+        monkeypatch.undo()
+        statuses.append(cli.main(command))
+        return piece(client, *arguments)
+
+    monkeypatch.setattr(EdgeClient, "piece", piece_while_another_starts)
+    statuses.append(cli.main(command))
+    assert statuses == [2, 0]
+    assert [path.read_bytes() for path in (tmp_path / "cloud").iterdir()] == [log.read_bytes()]
+
+
+def test_a_fetch_that_fills_the_disk_names_the_file_and_the_next_goes_on(field, tmp_path, capsys):
+    log = write_log(field, 1, 50_000)
+    field.boot().round()
+    command = ["edge", "logs", "--site", f"{tmp_path}/site", "--out", f"{tmp_path}/cloud"]
+    with room_for(20_000):
+        assert cli.main(command) == 2
+    assert re.search(r"cloud/drone1-\S+\.tlog: File too large", capsys.readouterr().err)
+    assert cli.main(command) == 0
+    assert contents(tmp_path / "cloud") == [log.read_bytes()]
 
 
 def test_a_new_disk_that_numbers_from_one_again_overwrites_nothing(field):

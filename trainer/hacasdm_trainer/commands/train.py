@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.files import sole_writer
 from hacasdm_trainer.settings import Method, Part
 
 
@@ -64,29 +65,33 @@ def train(
     asked = {"method": method, "steps": steps, "seed": seed, "drones_at_once": drones_at_once}
     asked |= {"without": tuple(sorted(set(without))) or None, "fleet": load_fleet(fleet) if fleet else None}  # type: ignore[dict-item]
     given = {name: value for name, value in asked.items() if value is not None}
-    if resume:
-        if start:
-            raise InputError("--start begins a new run, so it cannot go with --resume")
-        begun = checkpoint.load(out)
-        if changed := [name for name, value in given.items() if getattr(begun.progress.settings, name) != value]:
-            raise InputError(f"{out} began with another --{changed[0].replace('_', '-')}: leave it out to resume")
-        if logs and begun.progress.settings.field != fit_logs(logs, begun.progress.settings.fleet).field:
-            raise InputError(f"{out} began with other --logs: leave it out to resume")
-    else:
-        trained = checkpoint.from_bundle(load_bundle(start)) if start else None
-        earlier = trained.progress.settings if trained else Settings(paper_fleet())
-        settings = Settings(earlier.fleet, without=earlier.without, method=earlier.method, field=earlier.field)
-        settings = msgspec.structs.replace(settings, **given)
-        if logs:
-            field, flown, stretches = fit_logs(logs, settings.fleet if fleet else None)
-            settings, logged = msgspec.structs.replace(settings, fleet=flown, field=field), student_rollouts(stretches)
-        words = ["hacasdm", "train", "--out", "RUN", "--steps", str(settings.steps), "--seed", str(settings.seed)]
-        words += ["--drones-at-once", str(settings.drones_at_once), "--device", device]
-        words += (["--method", method] if method else []) + (["--logs", "LOGS"] if logs else [])
-        words += (["--fleet", fleet.name] if fleet else []) + (["--without", *without] if without else [])
-        words += ["--start", "BUNDLE"] if start else []
-        begun = training.start_run(out, settings, shlex.join(words), trained)
     with ExitStack() as stack:
+        stack.enter_context(sole_writer(out))
+        if resume:
+            if start:
+                raise InputError("--start begins a new run, so it cannot go with --resume")
+            begun = checkpoint.load(out)
+            if changed := [name for name, value in given.items() if getattr(begun.progress.settings, name) != value]:
+                raise InputError(f"{out} began with another --{changed[0].replace('_', '-')}: leave it out to resume")
+            if logs and begun.progress.settings.field != fit_logs(logs, begun.progress.settings.fleet).field:
+                raise InputError(f"{out} began with other --logs: leave it out to resume")
+        else:
+            trained = checkpoint.from_bundle(load_bundle(start)) if start else None
+            earlier = trained.progress.settings if trained else Settings(paper_fleet())
+            settings = Settings(earlier.fleet, without=earlier.without, method=earlier.method, field=earlier.field)
+            settings = msgspec.structs.replace(settings, **given)
+            if logs:
+                field, flown, stretches = fit_logs(logs, settings.fleet if fleet else None)
+                settings, logged = (
+                    msgspec.structs.replace(settings, fleet=flown, field=field),
+                    student_rollouts(stretches),
+                )
+            words = ["hacasdm", "train", "--out", "RUN", "--steps", str(settings.steps), "--seed", str(settings.seed)]
+            words += ["--drones-at-once", str(settings.drones_at_once), "--device", device]
+            words += (["--method", method] if method else []) + (["--logs", "LOGS"] if logs else [])
+            words += (["--fleet", fleet.name] if fleet else []) + (["--without", *without] if without else [])
+            words += ["--start", "BUNDLE"] if start else []
+            begun = training.start_run(out, settings, shlex.join(words), trained)
         cluster = None
         if ray is not None:
             from hacasdm_trainer.cloud.cluster import join_cluster
