@@ -8,8 +8,8 @@ from hacasdm_runtime.console import print_json, print_table
 from hacasdm_runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from hacasdm_runtime.link.packets import Status
-    from hacasdm_runtime.operator.core import Answer, Finding
+    from hacasdm_runtime.operator.core import Answer
+    from hacasdm_runtime.operator.monitor import Finding
     from hacasdm_runtime.operator.session import Swarm
     from hacasdm_runtime.updates.assignment import Assignment
 
@@ -34,9 +34,12 @@ class Contact:
 
 def status(contact: Contact) -> int:
     """Show each drone's phase, battery and position. Exits 1 if any does not answer."""
+    from hacasdm_runtime.operator.display import display_status
+
     with _connect(contact, orders=False) as swarm:
-        heard = swarm.status()
-        rows = [_status_row(drone, heard.get(drone)) for drone in sorted({*swarm.operator.ids, *heard})]
+        heard = {drone: display_status(status, swarm.operator.site) for drone, status in swarm.status().items()}
+    ids = sorted({*swarm.operator.ids, *heard})
+    rows = [{"id": drone, "heard": drone in heard, **heard.get(drone, {})} for drone in ids]
     all_heard = all(row["heard"] for row in rows)
     if contact.json:
         print_json({"ok": all_heard, "drones": rows})
@@ -126,23 +129,17 @@ def _report(contact: Contact, findings: "list[Finding]", answers: "dict[int, Ans
     blocked = any(finding.blocking for finding in findings)
     ok = not blocked and all(answer.accepted for answer in (answers or {}).values())
     if contact.json:
-        found = [{"id": drone, "blocking": blocking, "text": text} for drone, blocking, text in findings]
+        found = [finding.as_dict() for finding in findings]
         answered = [{"id": drone, **answer._asdict()} for drone, answer in (answers or {}).items()]
         print_json({"ok": ok, "findings": found, "answers": answered})
     else:
-        for drone, blocking, text in findings:
-            print(f"drone {drone}: {'FAIL' if blocking else 'warning'}: {text}")
+        for finding in findings:
+            print(finding.as_line())
         for drone, (accepted, text) in (answers or {}).items():
             print(f"drone {drone}: {'accepted' if accepted else 'FAIL'}" + (f": {text}" if text else ""))
         if answers is None:
             print("Preflight failed. Nothing was started." if blocked else "Preflight passed.")
     return 0 if ok else FAILED
-
-
-def _status_row(drone: int, status: "Status | None") -> dict[str, Any]:
-    if status is None:
-        return {"id": drone, "heard": False}
-    return {"id": drone, "heard": True, **status.as_dict()}
 
 
 def _status_cells(row: dict[str, Any]) -> tuple[object, ...]:
@@ -152,4 +149,4 @@ def _status_cells(row: dict[str, Any]) -> tuple[object, ...]:
     place = row["position"]
     position = f"{place[0]:.1f} {place[1]:.1f} {0.0 - place[2]:.1f}" if place else "?"
     progress = f"{row['progress_pct']}%"
-    return row["id"], row["phase"], battery, progress, position, row["peers_heard"], row["model_version"], row["note"]
+    return row["id"], row["state"], battery, progress, position, row["peers_heard"], row["model_version"], row["note"]

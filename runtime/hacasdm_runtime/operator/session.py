@@ -10,7 +10,8 @@ from hacasdm_runtime.link.orders import ARMING_S, Order
 from hacasdm_runtime.link.packets import OPERATOR_ID, Phase, Status, describe
 from hacasdm_runtime.link.radio import Radio
 from hacasdm_runtime.link.transports import wait
-from hacasdm_runtime.operator.core import Answer, Finding, Operator
+from hacasdm_runtime.operator.core import Answer, Operator
+from hacasdm_runtime.operator.monitor import Finding
 from hacasdm_runtime.updates.assignment import Assignment
 
 LISTEN_S = 3.0
