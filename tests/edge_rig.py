@@ -1,18 +1,21 @@
 """An edge on a free loopback port, releases to publish on it, and drones' updaters."""
 
 import functools
+import json
 import random
 import socket
 from dataclasses import replace
 
 from live_rig import field_site
 from msgspec import structs
-from rig import PRIVATE, constant_bundle, free_port
+from rig import PRIVATE, Rig, constant_bundle, free_port
 
 from hacasdm_runtime.config.fleet import PAPER_CLASSES
 from hacasdm_runtime.config.keys import save_private_keys
 from hacasdm_runtime.config.site_writer import save_site
+from hacasdm_runtime.console import to_json
 from hacasdm_runtime.edge.server import EdgeServer
+from hacasdm_runtime.edge.state import EdgeState
 from hacasdm_runtime.edge.store import Store
 from hacasdm_runtime.model.bundle import make_bundle
 from hacasdm_runtime.updates.shelf import Shelf
@@ -58,6 +61,31 @@ class Field:
 
     def boot(self, drone_id=1, site=None):
         return boot(self.folder / f"drone{drone_id}", site or self.site, drone_id)
+
+
+class WatchedRig(Rig):
+    """The bench, with an edge on its radio. `view` is what the live page is told."""
+
+    DATE_S = 1.8e9  # when the bench's clock reads zero
+
+    def __init__(self, folder, site, *arguments, **settings):
+        super().__init__(site, *arguments, **settings)
+        self.store = Store(folder, site)
+        self.start_edge()
+
+    def start_edge(self):
+        self.edge = EdgeState(self.store, self.bundle, 1 << 20, self.now, self.DATE_S + self.now)
+        self._edge_heard = len(self.on_air)
+
+    def tick(self):
+        super().tick()
+        self.broadcast(self.edge.tick(self.now))
+        while self._edge_heard < len(self.on_air):
+            data, self._edge_heard = b"".join(self.on_air[self._edge_heard :]), len(self.on_air)
+            self.broadcast(self.edge.receive(data, self.now))
+
+    def view(self, since_s=0.0):
+        return json.loads(to_json(self.edge.swarm(self.now, since_s)))
 
 
 def boot(folder, site, drone_id):

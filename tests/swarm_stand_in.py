@@ -1,4 +1,4 @@
-"""Drones as the edge sees them: statuses and briefs on the signed link, with no agent behind them."""
+"""Drones as the edge sees them: statuses, findings and briefs on the signed link, with no agent behind them."""
 
 import contextlib
 import random
@@ -11,7 +11,7 @@ from rig import straight_site
 from hacasdm_runtime.config.fleet import PAPER_CLASSES, Drone, Fleet
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
 from hacasdm_runtime.link.mavlink import Framer
-from hacasdm_runtime.link.packets import EDGE_ID, Kind, Phase, Status
+from hacasdm_runtime.link.packets import EDGE_ID, Kind, Phase, Remark, Status
 from hacasdm_runtime.link.swarm import SwarmLink
 from hacasdm_runtime.link.transports import Udp, wait
 
@@ -24,13 +24,13 @@ def grid_fleet(drones, classes=PAPER_CLASSES):
 
 
 class StandIn:
-    def __init__(self, site, drone_id, bundle, now_s, **status):
-        self.id, self.skills = drone_id, []
+    def __init__(self, site, drone_id, bundle, now_s, findings=(), **status):
+        self.id, self.skills, self.findings = drone_id, [], findings
         self.brief = random.Random(drone_id).randbytes(OBSERVATION_SIZE)
         model = bytes.fromhex(bundle.digest)[:8], bundle.manifest.model_version
         place = tuple(site.route.start_slots()[site.fleet.index_of(drone_id)])
         usual = Status(Phase.FLYING, 3, True, True, 80, 0, 4, 0, 3, place, site.digest, site.fleet_digest, *model, "")
-        self.status = usual._replace(**status)
+        self.status = usual._replace(findings=len(findings), **status)
         self._link = SwarmLink(drone_id, site.keys.secret, now_s)
 
     def speak(self, now_s):
@@ -40,6 +40,10 @@ class StandIn:
     def receive(self, data, now_s):
         packets, reply = self._link.open(self._link.authentic(Framer().feed(data)), now_s)
         self.skills += [packet.body[0] for packet in packets if packet.kind == Kind.SKILL]
+        for query in (packet for packet in packets if packet.kind == Kind.QUERY):
+            remarks = [(Kind.FINDING, Remark(place, *finding).pack()) for place, finding in enumerate(self.findings)]
+            for kind, body in [(Kind.STATUS, self.status.pack()), *remarks]:
+                reply += self._link.seal(kind, body, now_s, query.source)
         return reply
 
 
@@ -56,7 +60,8 @@ def on_air(site, drones):
                     for end, drone in ends.items():
                         end.send(drone.speak(time.monotonic()))
                 for end in wait(ends, speak_s - time.monotonic()):
-                    end.send(ends[end].receive(end.read(), time.monotonic()))
+                    for data, sender in end.receive():
+                        end.send(ends[end].receive(data, time.monotonic()), sender)
 
     return in_thread(work)
 

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
+from hacasdm_runtime.edge.pages import build_page
 from hacasdm_runtime.updates.client import Role, access_key
 
 MAX_BODY_BYTES = 1 << 20
@@ -16,6 +17,8 @@ STRANGER_S = 5.0
 """How long a connection may stay open without a request that bears a key."""
 REQUEST_S = 60.0
 """How long a request's body may take to arrive."""
+
+_NO_KEY = "This needs the site's key. `hacasdm edge serve` prints the page's address with it."
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -33,8 +36,7 @@ class Gate:
         """Refuse a request without a key or over a limit, before any of its body is read."""
         role, now_s = self._role(request), time.monotonic()
         if role is None:
-            text = "This needs the site's key. `hacasdm edge serve` prints the page's address with it."
-            return _refusal(web.HTTPUnauthorized.status_code, text, {"WWW-Authenticate": "Bearer"})
+            return _ask_for_key(request)
         self._opened_s[request.protocol] = float("inf")
         if role == "viewer" and request.method not in ("GET", "HEAD"):
             return _refusal(web.HTTPForbidden.status_code, "the viewer's key only reads")
@@ -60,9 +62,15 @@ class Gate:
         """The key is a bearer token, or for the page itself, which a browser must open, in the address."""
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if not key and request.path == "/":
-            key = request.query.get("key", "")
+            key = request.query.get("key", "").strip()
         shown = key.encode(errors="replace")
         return next((role for role, expected in self._keys.items() if hmac.compare_digest(shown, expected)), None)
+
+
+def _ask_for_key(request: web.Request) -> web.Response:
+    """A person who opened the page gets a form, since a key is easily mistyped on a phone."""
+    text, headers = build_page("key.html") if request.path == "/" else (_NO_KEY, {})
+    return _refusal(web.HTTPUnauthorized.status_code, text, headers | {"WWW-Authenticate": "Bearer"})
 
 
 def _refusal(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:

@@ -1,10 +1,7 @@
 """The edge's HTTP interface. docs/edge.md lists the requests."""
 
 import asyncio
-import base64
-import hashlib
 import time
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +10,7 @@ from aiohttp import web
 
 from hacasdm_runtime.console import to_json
 from hacasdm_runtime.edge.gate import MAX_BODY_BYTES, REQUEST_S, Gate, Handler
+from hacasdm_runtime.edge.pages import build_page
 from hacasdm_runtime.edge.state import EdgeState
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.packets import printable
@@ -50,16 +48,20 @@ class _Routes:
     def __init__(self, state: EdgeState) -> None:
         self._state = state
         self._ids = {drone.id for drone in state.site.fleet.drones}
-        self._page, self._page_headers = _build_page()
+        self._page, self._page_headers = build_page("page.html", "map.js", "page.js")
 
     async def page(self, request: web.Request) -> web.Response:
-        return web.Response(text=self._page, content_type="text/html", headers=self._page_headers)
+        return web.Response(text=self._page, headers=self._page_headers)
 
     async def layout(self, request: web.Request) -> web.Response:
         return _json(self._state.layout())
 
     async def swarm(self, request: web.Request) -> web.Response:
-        return _json(self._state.swarm(time.monotonic()))
+        try:
+            since_s = float(request.query.get("since", 0))
+        except ValueError:
+            raise web.HTTPBadRequest(text="since must be the moment_s of an earlier reply") from None
+        return _json(self._state.swarm(time.monotonic(), since_s))
 
     async def assignment(self, request: web.Request) -> web.Response:
         return _json(self._state.store.signed())
@@ -124,21 +126,3 @@ def _file(path: Path) -> web.FileResponse:
     if not path.is_file():
         raise web.HTTPNotFound(text="it has no such file")
     return web.FileResponse(path, headers={"Content-Type": "application/octet-stream"})
-
-
-def _build_page() -> tuple[str, dict[str, str]]:
-    """One document, so that one request with the key loads it, and a policy that lets nothing else run in it."""
-    folder = resources.files(__package__) / "page"
-    page, style, *scripts = (
-        (folder / name).read_text("utf-8") for name in ("page.html", "page.css", "map.js", "page.js")
-    )
-    script = "\n".join(scripts)
-    style_hash, script_hash = (
-        base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in (style, script)
-    )
-    policy = (
-        f"default-src 'none'; connect-src 'self'; img-src data:; frame-ancestors 'none'; "
-        f"style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'"
-    )
-    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
-    return page.replace("/* style */", style).replace("/* script */", script), headers

@@ -16,10 +16,10 @@ from aiohttp.http import HttpProcessingError
 
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.edge import DEFAULT_LOG_LIMIT_MIB
+from hacasdm_runtime.edge.addresses import page_url
 from hacasdm_runtime.edge.gate import MAX_CONNECTIONS, STRANGER_S, Gate
 from hacasdm_runtime.edge.routes import make_app
 from hacasdm_runtime.edge.state import EdgeState
-from hacasdm_runtime.edge.station import Station
 from hacasdm_runtime.edge.store import Store
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import MIB
@@ -27,7 +27,7 @@ from hacasdm_runtime.link.packets import EDGE_ID
 from hacasdm_runtime.link.radio import Radio
 from hacasdm_runtime.link.transports import wait
 from hacasdm_runtime.model.bundle import Bundle
-from hacasdm_runtime.updates.client import PLAIN_HOST, access_key
+from hacasdm_runtime.updates.client import PLAIN_HOST
 
 _LISTEN_S = 0.05
 _UPKEEP_S = 0.2
@@ -56,12 +56,12 @@ class EdgeServer:
         host, self._port = site.link.edge
         self._hosts = {host: None if host == PLAIN_HOST else _tls(site, keys_dir), PLAIN_HOST: None}
         self._radio_url, self._baud = radio, baud
-        self.state = EdgeState(store, installed, log_limit_mib * MIB, time.monotonic())
+        self.state = EdgeState(store, installed, log_limit_mib * MIB, time.monotonic(), time.time())
 
     @property
     def page_url(self) -> str:
         """The live page for a browser on this computer, with the key that only reads."""
-        return f"http://{PLAIN_HOST}:{self._port}/?key={access_key(self.site.keys.secret, 'viewer')}"
+        return page_url(self.site, PLAIN_HOST)
 
     def serve(self, stop: threading.Event, on_ready: Callable[[], object] = lambda: None) -> None:
         """Run until `stop` is set."""
@@ -91,7 +91,7 @@ class EdgeServer:
         )  # fmt: skip
         await runner.setup()
         assert runner.server is not None
-        skills = asyncio.create_task(asyncio.to_thread(_serve_skills, self.state.station, radio, ending))
+        skills = asyncio.create_task(asyncio.to_thread(_serve_link, self.state, radio, ending))
         listeners = []
         try:
             for host, tls in self._hosts.items():
@@ -99,7 +99,7 @@ class EdgeServer:
             on_ready()
             while not (stop.is_set() or skills.done()):
                 gate.sweep(runner.server.connections)
-                await asyncio.to_thread(self.state.refresh)
+                await asyncio.to_thread(self.state.refresh, time.monotonic())
                 await asyncio.sleep(_UPKEEP_S)
         finally:
             ending.set()
@@ -107,6 +107,7 @@ class EdgeServer:
                 listener.close()
             await runner.cleanup()
             await skills
+            self.state.save_history()
 
 
 async def _listen(server: web.Server, host: str, port: int, tls: ssl.SSLContext | None) -> asyncio.Server:
@@ -118,12 +119,12 @@ async def _listen(server: web.Server, host: str, port: int, tls: ssl.SSLContext 
         raise InputError(f"{host}:{port}: cannot listen there: {error.strerror}") from None
 
 
-def _serve_skills(station: Station, radio: Radio, ending: threading.Event) -> None:
-    """On a thread of its own, so that no request and no disk delays a skill."""
+def _serve_link(state: EdgeState, radio: Radio, ending: threading.Event) -> None:
+    """On a thread of its own, so that no transfer and no disk delays a skill."""
     while not ending.is_set():
         wait([radio.transport], _LISTEN_S)
-        radio.serve(station.receive)
-        radio.send(station.tick(time.monotonic()))
+        radio.serve(state.receive)
+        radio.send(state.tick(time.monotonic()))
 
 
 def _tls(site: Site, keys_dir: Path | None) -> ssl.SSLContext:

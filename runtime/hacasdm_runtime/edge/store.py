@@ -1,4 +1,4 @@
-"""The edge's folder: published bundles, the signed history of assignments, and the drones' logs."""
+"""The edge's folder: published bundles, the signed record of assignments, and the drones' logs and last places."""
 
 import fcntl
 import time
@@ -41,7 +41,7 @@ class Store:
 
     def __init__(self, folder: Path, site: Site) -> None:
         self.folder, self.site = folder, site
-        self.logs = folder / "logs"
+        self.logs, self.history = folder / "logs", folder / "history.json"
         self._path = folder / "assignment.json"
 
     def path_of(self, digest: str) -> Path:

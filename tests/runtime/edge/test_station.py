@@ -36,7 +36,7 @@ def test_a_team_gets_its_bundles_allocation_and_strangers_get_none(shipped):
     rounds = [reference.allocate({drone.id - 1: drone.brief for drone in team}) for _ in range(5)]
     for drone in team:  # the first round of each direction goes to the challenge
         assert drone.skills == [skills[drone.id - 1] for skills in rounds[1:]]
-    assert (canary.skills, forger.skills, sorted(station.reports)) == ([], [], [1, 2, 3, 4])
+    assert (canary.skills, forger.skills, sorted(station.statuses)) == ([], [], [1, 2, 3, 4])
     converse(station, team[:1], 4.0, 3)
     assert list(station.skills) == [1]
     assert (station.skill_of(1, 5.1), station.skill_of(1, 7.0)) == (team[0].skills[-1], None)

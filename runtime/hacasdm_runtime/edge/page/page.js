@@ -1,40 +1,55 @@
-const POLL_MS = 500, PATIENCE_MS = 3000;
+const POLL_MS = 500, PATIENCE_MS = 3000, MOST_NAMED = 5;
 const DECIDING = ["gathering", "flying", "holding", "arrived"];
-const key = new URLSearchParams(location.search).get("key");
+const key = new URLSearchParams(location.search).get("key").trim();
 const element = (id) => document.getElementById(id);
+const columns = [...document.querySelectorAll("th")].map((heading) => heading.textContent);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+class Refusal extends Error {}
 
 async function ask(path) {
   const reply = await fetch(path, { headers: { Authorization: `Bearer ${key}` }, signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (!reply.ok) throw new Error(await reply.text());
+  if (!reply.ok) throw new Refusal(await reply.text());
   return reply.json();
 }
 
-/** The worst that is known of a drone, as a level (good, warn or bad) and in words. */
-function health(drone) {
-  if (!drone.heard) return { level: "bad", text: drone.phase ? `silent for ${Math.round(drone.silent_s)} s` : "not heard" };
-  const troubled = drone.note && drone.note !== "arrived";
-  const remarks = [
-    [!drone.same_site, "bad", "holds another site or fleet"],
-    [drone.phase === "released", "bad", "the pilot or the autopilot has it"],
-    [!drone.as_assigned, "warn", drone.update || "holds another model than it is assigned"],
-    [drone.as_assigned && drone.update, "warn", drone.update],
-    [troubled, "warn", drone.note],
-    [drone.as_assigned && !drone.fit, "warn", "not fit to start; run swarm preflight"],
-  ].filter(([applies]) => applies);
-  return { level: remarks[0]?.[1] ?? "good", text: remarks.map((remark) => remark[2]).join("; ") || "good" };
+/** The worst of a drone's health, which the edge has judged: trouble, warning, good, or for one that is off, info. */
+function level(drone) {
+  const worst = ["trouble", "warning"].find((name) => drone.health.some((line) => line.level === name));
+  return worst ?? (drone.heard ? "good" : "info");
 }
 
+function ago(seconds) {
+  const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.round(seconds / size)} ${unit} ago`;
+}
+
+function lastPlace({ position: [north, east], latitude_deg, longitude_deg, age_s }) {
+  const local = `${north.toFixed(1)} m north, ${east.toFixed(1)} m east`;
+  const global = latitude_deg === undefined ? "" : ` (${latitude_deg.toFixed(6)}, ${longitude_deg.toFixed(6)})`;
+  return `last known place, ${ago(age_s)}: ${local}${global}`;
+}
+
+/** A drone's cells. Each is a list of lines, and a line is text, or its `text` and `level`. */
 function cells(drone) {
-  if (!drone.phase) return Array(7).fill("");
-  const deciding = drone.heard && DECIDING.includes(drone.phase);
+  const health = [
+    ...(level(drone) === "good" ? [{ level: "good", text: "good" }] : []),
+    ...drone.health,
+    ...(drone.place && !drone.place.live ? [{ level: "info", text: lastPlace(drone.place) }] : []),
+  ];
+  if (!drone.state) return [[drone.id], [drone.class], ...Array(7).fill([]), health];
+  const assigned = drone.as_assigned ? "" : ` → ${drone.assigned_version ?? "installed"}`;
   return [
-    drone.phase,
-    drone.battery_pct < 0 ? "?" : `${drone.battery_pct}%`,
-    `${drone.progress_pct}%`,
-    drone.position ? `${(Math.round(-10 * drone.position[2]) / 10 + 0).toFixed(1)} m` : "?",
-    drone.peers_heard,
-    deciding ? drone.skill ?? "own" : "",
-    `${drone.model_version}${drone.as_assigned ? "" : ` → ${drone.assigned_version ?? "installed"}`}${drone.canary ? " canary" : ""}`,
+    [drone.id],
+    [drone.class],
+    drone.heard ? [drone.state] : [drone.state, { level: level(drone), text: ago(drone.silent_s) }],
+    [drone.battery_pct < 0 ? "?" : `${drone.battery_pct}%`],
+    [`${drone.progress_pct}%`],
+    [drone.position ? `${(Math.round(-10 * drone.position[2]) / 10 + 0).toFixed(1)} m` : "?"],
+    [drone.peers_heard],
+    drone.heard && DECIDING.includes(drone.phase) ? [drone.skill ?? "own"] : [],
+    [`${drone.model_version}${assigned}${drone.canary ? " canary" : ""}`],
+    health,
   ];
 }
 
@@ -44,33 +59,71 @@ function write(node, text, className = "") {
   node.className = className;
 }
 
-function show({ drones, assignment, logs }) {
+function writeLines(node, lines) {
+  while (node.children.length > lines.length) node.lastChild.remove();
+  lines.forEach((line, index) =>
+    write(node.children[index] ?? node.appendChild(document.createElement("div")), line.text ?? line, line.level));
+}
+
+function showDrones(drones) {
   const table = element("drones");
   while (table.rows.length > drones.length) table.deleteRow(-1);
   drones.forEach((drone, index) => {
-    const row = table.rows[index] ?? table.insertRow(), { level, text } = health(drone);
-    [drone.id, drone.class, ...cells(drone), text].forEach((value, column, all) =>
-      write(row.cells[column] ?? row.insertCell(), value, column === all.length - 1 ? level : ""));
+    const row = table.rows[index] ?? table.insertRow();
+    row.classList.toggle("silent", !drone.heard);
+    cells(drone).forEach((lines, column) => {
+      const cell = row.cells[column] ?? row.insertCell();
+      cell.dataset.label = columns[column];
+      writeLines(cell, lines);
+    });
   });
-  const troubled = drones.filter((drone) => health(drone).level !== "good").length;
+}
+
+/** A swarm that flies, or has landed at its goal, fails preflight with nothing wrong. That is said, and not in red. */
+function showPreflight({ ok, findings, lines }, drones, troubled) {
+  const warnings = findings.length ? `, with ${counted(findings.length, "warning")}` : "";
+  const why = drones.some((drone) => drone.heard && drone.armed) ? "in flight" : "after a flight";
+  if (ok) write(element("verdict"), `passes${warnings}`, warnings ? "warning" : "good");
+  else write(element("verdict"), troubled ? "fails" : `fails: ${why}`, troubled ? "trouble" : "info");
+  writeLines(element("preflight"), lines.length ? lines : ["Nothing."]);
+}
+
+function show({ drones, preflight, assignment, logs }) {
+  const troubled = drones.filter((drone) => level(drone) === "trouble").map((drone) => drone.id);
+  const named = `drone${troubled.length > 1 ? "s" : ""} ${troubled.join(", ")}`;
+  const attention = troubled.length > MOST_NAMED ? counted(troubled.length, "drone") : named;
   const fleet = assignment?.fleet ? `model ${assignment.fleet.model_version}` : "as installed";
+  showDrones(drones);
+  showPreflight(preflight, drones, troubled.length > 0);
   write(element("heard"), `${drones.filter((drone) => drone.heard).length} of ${drones.length}`);
-  write(element("attention"), troubled || "none", troubled ? "warn" : "good");
+  write(element("attention"), troubled.length ? attention : "none", troubled.length ? "trouble" : "good");
   write(element("assigned"), fleet + (assignment?.canary ? `; canary model ${assignment.canary.model_version}` : ""));
   write(element("logs"), `${logs.files} (${(logs.bytes / 2 ** 20).toFixed(1)} MiB)`);
 }
 
+/** The edge keeps the tracks, and sends only their new points. */
+function extendTracks(tracks, drones) {
+  for (const { id, flight_start_s, track = [] } of drones) {
+    if (!tracks.has(id) || tracks.get(id).start !== flight_start_s) tracks.set(id, { start: flight_start_s, points: [] });
+    tracks.get(id).points.push(...track);
+  }
+}
+
 async function watch() {
-  for (let site = null; ; await new Promise((wake) => setTimeout(wake, POLL_MS))) {
+  for (let site = null, tracks, since; ; await new Promise((wake) => setTimeout(wake, POLL_MS))) {
     try {
-      site ??= await ask("/v1/site");
-      const swarm = await ask("/v1/swarm");
+      if (!site) [site, tracks, since] = [await ask("/v1/site"), new Map(), 0];
+      const swarm = await ask(`/v1/swarm?since=${since}`);
+      since = Math.max(since, swarm.moment_s);
+      extendTracks(tracks, swarm.drones);
       show(swarm);
-      drawMap(element("map"), site, swarm.drones, element("follow").checked);
+      drawMap(element("map"), site, swarm.drones, tracks, element("follow").checked);
+      write(element("directions"), site.directions);
       write(element("link"), "Live", "good");
     } catch (error) {
       site = null;  // the edge may come back with another
-      write(element("link"), `No contact with the edge, so this is out of date (${error.message})`, "bad");
+      const cause = error instanceof Refusal ? `The edge refuses: ${error.message}` : "No contact with the edge.";
+      write(element("link"), `${cause} What is below is out of date.`, "trouble");
     }
     document.body.classList.toggle("stale", !site);
   }
