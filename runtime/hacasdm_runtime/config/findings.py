@@ -9,13 +9,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from hacasdm_runtime.config.boundary_file import BOUNDARY_SUFFIXES, is_boundary
 from hacasdm_runtime.config.fence import Zone, local_zone
 from hacasdm_runtime.config.fleet import Fleet, paper_fleet
 from hacasdm_runtime.config.fleet_file import load_fleet
 from hacasdm_runtime.config.flight_plan import FlightPlan, Room, plan_flight
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.map_options import LengthUnit
-from hacasdm_runtime.config.mission import count_waypoints, mission_stops
+from hacasdm_runtime.config.mission import count_waypoints, is_flown_to, mission_stops
 from hacasdm_runtime.config.mission_file import WPL_HEADER, MissionFile, read_mission_file
 from hacasdm_runtime.config.passage import widest_passage
 from hacasdm_runtime.config.reading import place, read_text, read_toml
@@ -88,10 +89,12 @@ def examine(
     with place(path):
         if path.suffix.lower() == ".toml":
             kind = "fleet" if read_toml(path).keys().isdisjoint({"route", "origin", "fence"}) else "site"
+        elif path.suffix.lower() in (".plan", ".waypoints", ".mission", *BOUNDARY_SUFFIXES):
+            kind = "mission"
         else:
             start = read_text(path, MAX_TREE_MAP_MIB).lstrip()[:10_000]
-            named = path.suffix.lower() in (".plan", ".waypoints", ".mission")
-            kind = "mission" if named or start.startswith("{") or WPL_HEADER.search(start) else "tree map"
+            planned = start.startswith("{") or WPL_HEADER.search(start) or is_boundary(path, start)
+            kind = "mission" if planned else "tree map"
     if kind == "site":
         return _site(path)
     if kind == "fleet":
@@ -129,7 +132,7 @@ def examine_mission(path: Path, fleet: Fleet) -> Findings:
 
 def _frame_without_site(mission: MissionFile) -> Frame:
     """About home, or else about the first position in the file."""
-    places = [(item.params[4], item.params[5], math.nan) for item in mission.items]
+    places = [(*item.params[4:6], math.nan) for item in mission.items if is_flown_to(item, mission)]
     places += [(*zone.points[0], math.nan) for zone in mission.zones if zone.points]
     for latitude, longitude, altitude in [mission.home] if mission.home else places:
         if abs(latitude) + abs(longitude) > 0:

@@ -55,6 +55,14 @@ def count_waypoints(mission: MissionFile) -> int:
     return sum(item.command in _WAYPOINTS for item in mission.items)
 
 
+def is_flown_to(item: Item, mission: MissionFile) -> bool:
+    """Whether an item has a position that the mission's autopilot would go to."""
+    takes_off_there = item.command == mavlink.MAV_CMD_NAV_TAKEOFF and not mission.ardupilot
+    return _has_position(item) and (
+        takes_off_there or item.command in {*_WAYPOINTS, *_LOITERS, mavlink.MAV_CMD_NAV_LAND}
+    )
+
+
 def locate(frame: Frame, latitude: float, longitude: float) -> tuple[float, float]:
     """North and east of a position from a file, which must be a real one near the site."""
     if not (abs(latitude) <= 90 and abs(longitude) <= 180):
@@ -84,7 +92,7 @@ def mission_stops(mission: MissionFile, frame: Frame, sea_level_known: bool, war
             elif item.command not in _MARKERS:
                 _refuse_if_it_moves(item)
                 remarks[f"{_command_name(item)} is ignored"].append(item.name)
-            for remark in _simplifications(item):
+            for remark in _simplifications(item, mission, frame):
                 remarks[remark].append(item.name)
     if item is None or not stops:
         raise InputError("holds a fence and no route" if mission.zones else "holds no waypoints")
@@ -138,21 +146,35 @@ def _stop(item: Item, last: Stop | None, mission: MissionFile, frame: Frame, sea
         raise InputError("its altitude is above terrain, of which there is no map; plan it relative to home")
     elif item.frame not in _ABOVE_SEA | _ABOVE_HOME:
         raise InputError(f"frame {item.frame} is not a global one; use 3 (above home) or 0 (above sea level)")
-    elif not all(angle == 0 or math.isnan(angle) for angle in (latitude, longitude)):
+    elif is_flown_to(item, mission):
         north, east = locate(frame, latitude, longitude)
-    if item.command == mavlink.MAV_CMD_NAV_TAKEOFF:
-        planned_home = locate(frame, *mission.home[:2]) if mission.home else (0.0, 0.0)
-        if math.dist((north, east), planned_home) < AT_HOME_M:
+        if item.command == mavlink.MAV_CMD_NAV_TAKEOFF and _is_at_home(item, mission, frame):
             north = east = 0.0
 
     landing = item.command in (mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH, mavlink.MAV_CMD_NAV_LAND)
-    if landing or math.isnan(altitude) or (altitude == 0 and mission.zero_is_current):
+    if math.isnan(altitude) and not landing:
+        raise InputError(
+            "has no altitude, as when a height above terrain is saved before the terrain is known; "
+            "plan it relative to home"
+        )
+    if landing or (altitude == 0 and mission.ardupilot):
         if last is None:
             raise InputError("no altitude is given here or before; start with a take-off")
         return Stop(item.name, north, east, last.height_m)
     if item.frame in _ABOVE_SEA and not sea_level_known:
         raise InputError("its altitude is above sea level, and home's is not given")
     return Stop(item.name, north, east, altitude - frame.altitude_m * (item.frame in _ABOVE_SEA))
+
+
+def _has_position(item: Item) -> bool:
+    return not all(angle == 0 or math.isnan(angle) for angle in item.params[4:6])
+
+
+def _is_at_home(item: Item, mission: MissionFile, frame: Frame) -> bool:
+    home = mission.home or (frame.latitude_deg, frame.longitude_deg)
+    if not (abs(item.params[4]) <= 90 and abs(item.params[5]) <= 180):
+        return False
+    return math.dist(frame.to_ned(item.params[4], item.params[5], 0.0)[:2], locate(frame, *home[:2])) < AT_HOME_M
 
 
 def _changed_speed(asked_mps: float, current_mps: float, default_mps: float) -> float:
@@ -171,7 +193,10 @@ def _refuse_if_it_moves(item: Item) -> None:
         raise InputError(f"{_command_name(item)} cannot be flown, and ignoring it could change the path")
 
 
-def _simplifications(item: Item) -> Iterator[str]:
+def _simplifications(item: Item, mission: MissionFile, frame: Frame) -> Iterator[str]:
+    takes_off_in_place = item.command == mavlink.MAV_CMD_NAV_TAKEOFF and mission.ardupilot
+    if takes_off_in_place and _has_position(item) and not _is_at_home(item, mission, frame):
+        yield "the take-off's position is ignored, as ArduCopter ignores it"
     if item.command == mavlink.MAV_CMD_NAV_LOITER_UNLIM:
         yield "the endless loiter ends the route, and the swarm lands there"
     elif item.command in _LOITERS:

@@ -1,6 +1,7 @@
 """What every reader of users' files shares: bounded text, typed conversion, and errors that name the place."""
 
 import contextlib
+import io
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -55,6 +56,26 @@ def read_text(path: Path, max_mib: int) -> str:
     if not text.strip():
         raise InputError("is empty")
     return text
+
+
+def uncommented_lines(text: str, first_number: int = 1) -> Iterator[tuple[int, str]]:
+    """The lines that hold something, with their numbers, and without `#` comments or a spreadsheet's padding."""
+    for number, line in enumerate(io.StringIO(text), first_number):
+        if content := line.partition("#")[0].replace('"', " ").strip().strip(" \t,;"):
+            yield number, content
+
+
+def read_numbers(line: str, count: int, meaning: str) -> list[float]:
+    """A row of `count` numbers. Commas separate them only where nothing else does, and are decimal commas otherwise."""
+    cells = line.replace(";", " ").split()
+    cells = [cell.strip(",").replace(",", ".") for cell in cells] if len(cells) == count else line.split(",")
+    if len(cells) != count:
+        raise InputError(f"is not {count} numbers: {meaning}")
+    try:
+        return [float(cell.replace("−", "-")) for cell in cells]
+    except ValueError as error:
+        cause = str(error).replace("could not convert string to float", "this is not a number")
+        raise InputError(cause[:80]) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

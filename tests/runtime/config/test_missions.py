@@ -168,6 +168,61 @@ def test_where_a_mission_ends(write, rows, ends_at, warning):
     assert warning in warnings
 
 
+def edited(text, number, **changes):
+    """A plan with one item changed."""
+    document = json.loads(text)
+    document["mission"]["items"][number - 1] |= changes
+    return json.dumps(document)
+
+
+def for_ardupilot(text):
+    return text.replace('"firmwareType": 12', '"firmwareType": 3')
+
+
+def test_only_px4_flies_to_the_position_of_a_take_off(write):
+    rows = row(TAKEOFF, at=(-70, 0), altitude=10), row(WAYPOINT, at=(40, 0), altitude=10), row(RETURN)
+    for text in (wpl(*rows), for_ardupilot(plan(*rows))):
+        route, warnings = flown(write(text))
+        assert route == near([(0, 0, 10), (40, 0, 10), (0, 0, 10)])
+        assert "the take-off's position is ignored" in warnings
+    assert flown(write(plan(*rows)))[0] == near([(0, 0, 10), (-70, 0, 10), (40, 0, 10), (0, 0, 10)])
+    assert "take-off" not in flown(write(wpl(row(TAKEOFF, at=(1, 1), altitude=10), A)))[1]
+
+
+def test_a_height_above_terrain_is_flown_once_the_ground_station_has_worked_it_out(write):
+    text = plan(UP, row(WAYPOINT, at=(50, 0), altitude=548, frame=0), row(LAND, altitude=None))
+    route, _ = flown(write(edited(text, 2, Altitude=45, AltitudeMode=3, AMSLAltAboveTerrain=548)))
+    assert route == near([(0, 0, 10), (50, 0, 48)])
+
+
+@pytest.mark.parametrize("whole_file_is_the_mission", [False, True])
+def test_older_plans_keep_positions_in_a_coordinate(write, whole_file_is_the_mission):
+    document = json.loads(plan(UP, row(WAYPOINT, at=(40, 20), altitude=12)))
+    for item in document["mission"]["items"]:
+        item["params"], item["coordinate"] = item["params"][:4], item["params"][4:]
+    text = json.dumps(document["mission"] | {"version": 2} if whole_file_is_the_mission else document)
+    assert flown(write(text))[0] == near([(0, 0, 10), (40, 20, 12)])
+
+
+def test_rows_that_count_from_one_have_no_home_and_keep_their_numbers_for_jumps(write):
+    header, _, *rows = wpl(A, B, C, row(JUMP, 2, 1)).replace(".", ",").splitlines()
+    route, _ = flown(write("\n".join([header, *rows])))
+    assert route == near([(0, 0, 10), *[(0, 30, 10), (-50, 30, 10)] * 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("takeoff_with_position.waypoints", [(0, 0, 10), (40, 0, 10), (0, 0, 10)]),
+        ("qgc_3_2_coordinate.plan", [(0, 0, 10), (40, 20, 12)]),
+        ("legacy.mission", [(0, 0, 10), (40, 20, 12)]),
+        ("comma_from_one.waypoints", [(0, 0, 10), (0, 30, 10)]),
+    ],
+)
+def test_sample_forms_of_other_ground_stations(samples, name, expected):
+    assert flown(samples / "cases" / name)[0] == near(expected)
+
+
 def test_speeds_hold_until_changed_and_climb_speeds_are_not_ground_speeds(write):
     rows = [UP, row(SPEED, 1, 1.5), A, row(SPEED, 2, 0.5), row(SPEED, 1, -1), B, row(SPEED, 1, -2), C]
     assert examine(write(wpl(*rows))).plan.route.speeds_mps.tolist() == [1.5, 1.5, 3.333]
@@ -199,7 +254,13 @@ def test_wpl_as_people_save_it(write, change):
 
 
 SQUARE = [row(5001, 4, at=at) for at in [(-20, -20), (70, -20), (70, 20), (-20, 20)]]
+NO_TERRAIN_YET = {"Altitude": 45, "AltitudeMode": 3, "AMSLAltAboveTerrain": None}
 REFUSALS = [
+    (plan(UP, row(WAYPOINT, at=(50, 0), altitude=None, frame=0)), "item 2: has no altitude.*above terrain"),
+    (for_ardupilot(edited(plan(UP, row(WAYPOINT, at=(9, 0), frame=0)), 2, **NO_TERRAIN_YET)), "item 2: has no alt"),
+    (wpl(UP, row(WAYPOINT, at=(50, 0), altitude=math.nan)), "line 4: has no altitude"),
+    ('{"version": "1.0", "items": [], "complexItems": []}', "early format.*save it again"),
+    ('{"fileType": "GeoFence", "polygon": []}', "GeoFence file.*save it again"),
     (wpl(UP, row(WAYPOINT, at=(50, 0), altitude=10, frame=10)), "line 4: its altitude is above terrain"),
     (wpl(UP, row(WAYPOINT, at=(50, 0), altitude=10, frame=1)), "line 4: frame 1 is not a global one"),
     (wpl(UP, row(WAYPOINT, at=(50, 0), altitude=10, frame=0)), "line 4: its height above the pads is -490 m"),
