@@ -1,151 +1,175 @@
-"""Maps of what `check` found, north up: as SVG, and as characters for a terminal."""
+"""What `check` found, as an SVG map: the whole of it, then close-ups in which every drone's id can be read."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from html import escape
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hacasdm_runtime.config.clearance import PAD_ROOM_M, Clearance
+from hacasdm_runtime.config.cloud_survey import NEAR_M, Footprint
 from hacasdm_runtime.config.findings import Findings
+from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.flight_plan import FlightPlan
+from hacasdm_runtime.config.svg import FONT_PX, LETTER_PX, MARGIN_PX, WIDTH_PX, Picture, View, circle, line, text
 
-_SIDE_PX = 860
-_BORDER_PX = 56
-_LABEL_PX = (105, 14)  # a label is left out where it would cover another
-_CLASS_COLOURS = ("#1f5fbf", "#d9730d", "#7a3fb0", "#0b8a7d", "#b0307a", "#6b6b1f")
+_SIDE_PX = WIDTH_PX - 4 * MARGIN_PX
+_CLOSE_UP_PX = 360  # the height of a close-up, unless its drones need more
+_ID_SPACING_PX = 4 * LETTER_PX  # three digits, and a space between two ids
+_LABEL_ROOM_PX = 1.8 * FONT_PX  # for the label of a stop on the very edge
+_ARROW_LEG_PX = 40  # a shorter leg has no room for an arrow
+_CLASS_COLOURS = {
+    "blue": "#1f5fbf",
+    "orange": "#d9730d",
+    "violet": "#7a3fb0",
+    "teal": "#0b8a7d",
+    "pink": "#d0509a",
+    "olive": "#6b6b1f",
+}
+_VERDICTS = {True: "clear", False: "blocked", None: "unknown"}
 _STYLE = """
-text{font:12px sans-serif;fill:#222;paint-order:stroke;stroke:#fff;stroke-width:3px}
-.title{font-size:16px;font-weight:bold} polyline{fill:none;stroke-linejoin:round;stroke-linecap:round}
 .boundary{fill:#f1f8ec;stroke:#3c8527;stroke-width:2} .exclusion{fill:#d33;fill-opacity:.25;stroke:#c22;stroke-width:2}
-.swath{stroke:#1f5fbf;stroke-opacity:.15} .route{stroke:#1f5fbf;stroke-width:2} .ruler{stroke:#222;stroke-width:2}
-.asked{stroke:#888;stroke-dasharray:4 4} .stop{fill:#fff;stroke:#1f5fbf;stroke-width:2} .tree{fill:#5b3d1e}
+.swath{stroke:#1f5fbf;stroke-opacity:.15} .route{stroke:#1f5fbf;stroke-width:2} .frame{fill:none;stroke:#999}
+.asked{stroke:#888;stroke-dasharray:4 4} .stop{fill:#fff;stroke:#1f5fbf;stroke-width:2} .tree,.obstacle{fill:#5b3d1e}
+.scanned{fill:#000;fill-opacity:.1} .label,.id{text-anchor:middle} .id{font-weight:bold}
+.clear{fill:none;stroke:#3c8527;stroke-width:2} .blocked{fill:#d33;fill-opacity:.3;stroke:#c22;stroke-width:4}
+.unknown{fill:none;stroke:#666;stroke-width:2;stroke-dasharray:5 4}
 """
 
 
 def svg_map(found: Findings, title: str) -> str:
-    """A map that stands alone, with a scale and a key."""
-    south_west, north_east = _bounds(found)
-    scale = _SIDE_PX / (north_east - south_west).max()
-    height, width = np.maximum((north_east - south_west) * scale, [0, _SIDE_PX]) + 2 * _BORDER_PX
-    middle = (south_west + north_east) / 2
-
-    def pixels(points: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (((points[:, :2] - middle) * [-scale, scale])[:, ::-1] + [width / 2, height / 2]).round(1)
-
-    ruler_m = _round_length(_SIDE_PX / 4 / scale)
-    body = [
-        f'<rect width="100%" height="100%" fill="#fff"/><text class="title" x="14" y="24">{escape(title)}</text>',
-        *_svg_shapes(found, pixels, scale),
-        _line("ruler", np.array([[14, height - 14], [14 + ruler_m * scale, height - 14]])),
-        f'<text x="14" y="{height - 20:.0f}">{ruler_m:g} m</text>',
-        f'<text x="{width - 14:.0f}" y="{height - 14:.0f}" text-anchor="end">{escape(_svg_key(found))}</text>',
-    ]
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
-        f'viewBox="0 0 {width:.0f} {height:.0f}"><style>{_STYLE}</style>\n' + "\n".join(body) + "\n</svg>\n"
-    )
-
-
-def text_map(found: Findings, columns: int = 72, rows: int = 22) -> str:
-    """A rough map in plain ASCII, for a companion computer's terminal."""
-    south_west, north_east = _bounds(found)
-    cell_m = ((north_east - south_west) / [2 * (rows - 1), columns - 1]).max() * np.array([2, 1])  # cells are tall
-    grid = np.full(np.rint((north_east - south_west) / cell_m).astype(int) + 1, " ", dtype="U1")
-
-    def mark(points: NDArray[np.float64], symbol: str) -> None:
-        grid[tuple(np.rint((points[:, :2] - south_west) / cell_m).astype(int).T)] = symbol
-
-    def trace(points: NDArray[np.float64], symbol: str) -> None:
-        for start, end in itertools.pairwise(points[:, :2]):
-            mark(np.linspace(start, end, 2 + int(2 * np.abs((end - start) / cell_m).max())), symbol)
-
-    for zone in found.zones:
-        trace(np.vstack([zone.ring, zone.ring[:1]]), "#" if zone.keep_in else "x")
-    mark(found.trees, "T")
-    if found.plan:
-        trace(found.plan.route.waypoints, ".")
-        mark(_stops(found), "o")
-        mark(_stops(found)[-1:], "L")
-        mark(_stops(found)[:1], "S")
+    """A map that stands alone, with scales and keys."""
+    picture, fleet = Picture(), found.fleet
+    picture.write(title, "title")
     if found.kind == "fleet":
-        for slot, drone in zip(found.fleet.slots(), found.fleet.drones, strict=True):
-            mark(slot[None], str(drone.id)[-1])
-    meanings = {"S": "start", "o": "waypoint", "L": "landing", "#": "boundary", "x": "exclusion", "T": "tree"}
-    key = [f"{symbol} {meaning}" for symbol, meaning in meanings.items() if symbol in grid]
-    lines = "\n".join("".join(row).rstrip() for row in grid[::-1]).strip("\n")
-    return f"{lines}\n{', '.join([_up(found), f'a column is {cell_m[1]:.3g} m', *key])}"
+        for indices, view in _close_ups(picture, fleet, fleet.slots(), ""):
+            picture.shapes += _drones(view, fleet, fleet.slots(), indices)
+        picture.write(f"{found.orientation}; {_class_key(fleet)}")
+        return picture.svg(_STYLE)
+    south_west, north_east = found.bounds()
+    with picture.view(south_west, north_east, _SIDE_PX / (north_east - south_west).max(), _LABEL_ROOM_PX) as view:
+        picture.shapes += _overview(view, found)
+    picture.write(_overview_key(found))
+    for kind, group in itertools.groupby(found.places, key=lambda one: one.kind):
+        _draw_places(picture, found, list(group), f"{kind.capitalize()}s")
+    if found.places:
+        rings = "; a ring is the room that a drone needs: green if clear, red if blocked"
+        rings += ", dashed if not scanned" * any(one.clear is None for one in found.places)
+        picture.write(_class_key(fleet) + rings * found.surveyed)
+    return picture.svg(_STYLE)
 
 
-def _svg_shapes(
-    found: Findings, pixels: Callable[[NDArray[np.float64]], NDArray[np.float64]], scale: float
-) -> Iterator[str]:
+def _overview(view: View, found: Findings) -> Iterator[str]:
     for zone in sorted(found.zones, key=lambda zone: not zone.keep_in):
-        yield _line("boundary" if zone.keep_in else "exclusion", pixels(zone.ring), element="polygon")
-    for (x, y), radius_m in zip(pixels(found.trees).tolist(), found.trees[:, 2].tolist(), strict=True):
-        yield f'<circle class="tree" cx="{x}" cy="{y}" r="{max(radius_m * scale, 1):.1f}"/>'
-    if plan := found.plan:
-        yield from _svg_route(plan, pixels(plan.route.waypoints), pixels(_stops(found)), plan.clearance_m * scale)
-    if found.kind in ("fleet", "site"):
-        slots = found.plan.route.start_slots() if found.plan else found.fleet.slots()
-        for index, (drone, (x, y)) in enumerate(zip(found.fleet.drones, pixels(slots).tolist(), strict=True)):
-            colour = _CLASS_COLOURS[list(found.fleet.classes).index(drone.vehicle_class) % len(_CLASS_COLOURS)]
-            radius = max(found.fleet.vehicle(index).radius_m * scale, 2)
-            yield f'<circle cx="{x}" cy="{y}" r="{radius:.1f}" fill="{colour}"/>'
-            if not found.plan:
-                label = escape(f"{drone.id} {drone.vehicle_class}")
-                yield f'<text x="{x}" y="{y - radius - 5:.1f}" text-anchor="middle">{label}</text>'
+        yield line("boundary" if zone.keep_in else "exclusion", view.pixels(zone.ring), element="polygon")
+    yield from _obstacles(view, found.trees[view.holds(found.trees)], found.cloud and found.cloud.overview)
+    if found.plan:
+        yield from _route(view, found.plan, view.pixels(found.stops()))
+    if found.plan and found.site:
+        yield from _hulls(view, found.fleet, found.plan.route.start_slots(), range(len(found.fleet.drones)))
+        yield from _rings(view, [one for one in found.places if one.clear is False])
+    if found.plan:
+        yield from _stop_labels(found.plan, view.pixels(found.stops()), found.plan.clearance_m * view.scale)
 
 
-def _svg_route(
-    plan: FlightPlan, route: NDArray[np.float64], stops: NDArray[np.float64], half_width: float
-) -> Iterator[str]:
-    yield _line("swath", route, f'stroke-width="{2 * half_width:.1f}"') + _line("asked", stops) + _line("route", route)
+def _draw_places(picture: Picture, found: Findings, places: list[Clearance], heading: str) -> None:
+    positions = np.array([(one.north, one.east) for one in places])
+    for indices, view in _close_ups(picture, found.fleet, positions, heading):
+        trees = found.trees[view.holds(found.trees, found.trees[:, 2])]
+        shapes = list(_obstacles(view, trees, found.cloud and found.cloud.close_up))
+        shapes += _rings(view, [places[index] for index in indices if found.surveyed])
+        picture.shapes.append(view.clipped([*shapes, *_drones(view, found.fleet, positions, indices)]))
+
+
+def _close_ups(
+    picture: Picture, fleet: Fleet, positions: NDArray[np.float64], heading: str
+) -> Iterator[tuple[list[int], View]]:
+    """Views of the drones, each with the indices of those in it. A long formation is cut into several."""
+    apart_m = min((math.dist(*pair) for pair in itertools.combinations(positions.tolist(), 2)), default=math.inf)
+    hull_m, least_scale = max(vehicle.radius_m for vehicle in fleet.classes.values()), _ID_SPACING_PX / apart_m
+    border_m = min(hull_m + NEAR_M, _SIDE_PX / 4 / least_scale) if least_scale else hull_m + NEAR_M
+    from_corner_m = positions - positions.min(axis=0)
+    height_m, width_m = from_corner_m.max(axis=0) + 2 * border_m
+    scale = max(min(_CLOSE_UP_PX / height_m, _SIDE_PX / width_m), least_scale)
+    tile_m = _SIDE_PX / scale - 2 * border_m + 1e-6  # so that rounding puts no drone in a view of its own
+    tiles: defaultdict[tuple[float, ...], list[int]] = defaultdict(list)
+    for index, tile in enumerate((from_corner_m // tile_m).tolist()):
+        tiles[tuple(tile)].append(index)
+    for number, indices in enumerate(tiles.values(), 1):
+        parts = [heading, f"part {number} of {len(tiles)}" * (len(tiles) > 1)]
+        picture.write(", ".join(filter(None, parts)), "heading")
+        corners = positions[indices].min(axis=0) - border_m, positions[indices].max(axis=0) + border_m
+        with picture.view(*corners, scale) as view:
+            yield indices, view
+
+
+def _obstacles(view: View, trees: NDArray[np.float64], cloud: Footprint | None) -> Iterator[str]:
+    if cloud:
+        yield view.squares("scanned", *cloud.scanned) + view.squares("obstacle", *cloud.obstacles)
+    for (x, y), radius_m in zip(view.pixels(trees).tolist(), trees[:, 2].tolist(), strict=True):
+        yield circle("tree", x, y, max(radius_m * view.scale, 1.5))
+
+
+def _hulls(view: View, fleet: Fleet, positions: NDArray[np.float64], indices: Sequence[int]) -> Iterator[str]:
+    colours = dict(zip(fleet.classes, itertools.cycle(_CLASS_COLOURS.values())))
+    for index, (x, y) in zip(indices, view.pixels(positions[list(indices)]).tolist(), strict=True):
+        fill = f'fill="{colours[fleet.drones[index].vehicle_class]}"'
+        yield circle("hull", x, y, max(fleet.vehicle(index).radius_m * view.scale, 3), fill)
+
+
+def _drones(view: View, fleet: Fleet, positions: NDArray[np.float64], indices: list[int]) -> Iterator[str]:
+    """Hulls, each with its id above it. The ids are raised alike, so they lie as far apart as the drones."""
+    yield from _hulls(view, fleet, positions, indices)
+    raised_px = min(max(fleet.vehicle(index).radius_m for index in indices) * view.scale + 5, _ID_SPACING_PX / 2)
+    for index, (x, y) in zip(indices, view.pixels(positions[indices]).tolist(), strict=True):
+        yield text("id", x, y - raised_px, str(fleet.drones[index].id))
+
+
+def _rings(view: View, places: list[Clearance]) -> Iterator[str]:
+    for one in places:
+        x, y = view.pixels([(one.north, one.east)])[0]
+        yield circle(_VERDICTS[one.clear], x, y, max((one.radius_m + PAD_ROOM_M) * view.scale, 4))
+
+
+def _route(view: View, plan: FlightPlan, stops: NDArray[np.float64]) -> Iterator[str]:
+    route = view.pixels(plan.route.waypoints)
+    yield line("swath", route, f'stroke-width="{2 * plan.clearance_m * view.scale:.1f}"')
+    yield line("asked", stops) + line("route", route)
     for start, end in itertools.pairwise(route):
-        if (length := math.dist(start, end)) > 40:
+        if (length := math.dist(start, end)) > _ARROW_LEG_PX:
             (x, y), tip = 5 * (end - start) / length, 0.4 * start + 0.6 * end
-            yield _line("route", (tip - [(2 * x + y, 2 * y - x), (0, 0), (2 * x - y, 2 * y + x)]).round(1))
-    labelled = np.empty((0, 2))
+            yield line("route", (tip - [(2 * x + y, 2 * y - x), (0, 0), (2 * x - y, 2 * y + x)]).round(1))
+    for x, y in stops.tolist():
+        yield circle("stop", x, y, 3.5)
+
+
+def _stop_labels(plan: FlightPlan, stops: NDArray[np.float64], half_width_px: float) -> Iterator[str]:
+    """A label is left out where it would cover another. The start's lies below the pads."""
+    boxes = np.empty((0, 3))  # x, y and half the width
     for number, ((x, y), stop) in enumerate(zip(stops.tolist(), plan.stops, strict=True)):
-        yield f'<circle class="stop" cx="{x}" cy="{y}" r="3.5"/>'
-        for spot in [(x, y - 9), (x, y + 18)] if number else [(x, y + half_width + 15)]:
-            if not (np.abs(labelled - spot) < _LABEL_PX).all(axis=1).any():
-                labelled = np.vstack([labelled, spot])
-                label = escape(f"{stop.name if number else 'start'}, {stop.height_m:.4g} m")
-                yield f'<text x="{x}" y="{spot[1]:.1f}" text-anchor="middle">{label}</text>'
+        words = f"{stop.name if number else 'start'}, {stop.height_m:.4g} m"
+        half = len(words) * LETTER_PX / 2
+        x = min(max(x, half), WIDTH_PX - half)
+        for row in [y - FONT_PX * 0.7, y + FONT_PX * 1.4] if number else [y + half_width_px + 1.2 * FONT_PX]:
+            if not ((np.abs(boxes[:, 0] - x) < boxes[:, 2] + half) & (np.abs(boxes[:, 1] - row) < 1.3 * FONT_PX)).any():
+                boxes = np.vstack([boxes, (x, row, half)])
+                yield text("label", x, row, words)
                 break
 
 
-def _svg_key(found: Findings) -> str:
+def _overview_key(found: Findings) -> str:
     parts = {
-        _up(found): True,
+        found.orientation: True,
         "green: boundary": any(zone.keep_in for zone in found.zones),
         "red: exclusion": any(not zone.keep_in for zone in found.zones),
         "blue: route and the formation's width; dashed: as asked": found.plan is not None,
+        "brown discs: trunks": len(found.trees) > 0,
+        "grey: scanned; brown: points at the route's heights": found.cloud is not None,
     }
     return "; ".join(part for part, shown in parts.items() if shown)
 
 
-def _line(kind: str, points: NDArray[np.float64], attributes: str = "", element: str = "polyline") -> str:
-    return f'<{element} class="{kind}" {attributes} points="{" ".join(f"{x},{y}" for x, y in points.tolist())}"/>'
-
-
-def _up(found: Findings) -> str:
-    return "ahead is up" if found.kind == "fleet" else "north is up"
-
-
-def _stops(found: Findings) -> NDArray[np.float64]:
-    return np.array([(stop.north, stop.east) for stop in found.plan.stops] if found.plan else [])
-
-
-def _bounds(found: Findings) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The corners of what is drawn. A route lies inside its boundary."""
-    slots = [found.fleet.slots()] if found.kind == "fleet" else []
-    points = np.vstack([found.trees[:, :2], *(zone.ring for zone in found.zones), *slots])
-    return points.min(axis=0) - 1, points.max(axis=0) + 1
-
-
-def _round_length(about_m: float) -> float:
-    decade = 10.0 ** math.floor(math.log10(about_m))
-    return max(step * decade for step in (1, 2, 5) if step * decade <= about_m * 1.001)
+def _class_key(fleet: Fleet) -> str:
+    return "; ".join(f"{colour}: {name}" for name, colour in zip(fleet.classes, itertools.cycle(_CLASS_COLOURS)))

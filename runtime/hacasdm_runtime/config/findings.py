@@ -1,6 +1,7 @@
 """What a mission, tree map, fleet or site is understood to be: the function behind `hacasdm check`."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.boundary_file import BOUNDARY_SUFFIXES, is_boundary
+from hacasdm_runtime.config.clearance import PAD_ROOM_M, Clearance, among_trees, pads_and_landing_places
+from hacasdm_runtime.config.cloud_survey import CloudSurvey, survey_cloud
 from hacasdm_runtime.config.fence import Zone, local_zone
 from hacasdm_runtime.config.fleet import Fleet, paper_fleet
 from hacasdm_runtime.config.fleet_file import load_fleet
 from hacasdm_runtime.config.flight_plan import FlightPlan, Room, plan_flight
 from hacasdm_runtime.config.frame import Frame
-from hacasdm_runtime.config.map_options import LengthUnit
+from hacasdm_runtime.config.map_options import LengthUnit, MapOptions
 from hacasdm_runtime.config.mission import count_waypoints, is_flown_to, mission_stops
 from hacasdm_runtime.config.mission_file import WPL_HEADER, MissionFile, read_mission_file
 from hacasdm_runtime.config.passage import widest_passage
+from hacasdm_runtime.config.placing import place_trees, surroundings
+from hacasdm_runtime.config.point_cloud import CLOUD_SUFFIXES
 from hacasdm_runtime.config.reading import place, read_text, read_toml
 from hacasdm_runtime.config.site import Safety, Site
 from hacasdm_runtime.config.site_file import SITE_FILE, checked_frame, read_site
-from hacasdm_runtime.config.treemap import MAX_TREE_MAP_MIB, load_tree_map
+from hacasdm_runtime.config.treemap import MAX_TREE_MAP_MIB, read_tree_map
 from hacasdm_runtime.errors import InputError
 
 PASSING_ROOM_M = 0.5  # with less than this on each side of a drone, even on the best way, `check` warns
@@ -43,6 +48,30 @@ class Findings:
     trees: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 3)))
     passage_m: float | None = None
     site: Site | None = None
+    cloud: CloudSurvey | None = None
+    places: list[Clearance] = field(default_factory=list)  # a site's pads, then its landing places
+
+    @property
+    def surveyed(self) -> bool:
+        """Whether it is a site with a stem map or a cloud on it."""
+        return bool(self.site and (len(self.trees) or self.cloud))
+
+    @property
+    def orientation(self) -> str:
+        """How its maps are turned."""
+        return "ahead is up" if self.kind == "fleet" else "north is up"
+
+    def stops(self) -> NDArray[np.float64]:
+        """North and east of the route's stops, as they were asked for."""
+        return np.array([(stop.north, stop.east) for stop in self.plan.stops] if self.plan else [])
+
+    def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The south-west and north-east corners of its maps. A route lies inside its boundary."""
+        slots = [self.fleet.slots()] if self.kind == "fleet" else []
+        scanned = [self.cloud.overview.scanned.centres] if self.cloud else []
+        points = np.vstack([self.trees[:, :2], *(zone.ring for zone in self.zones), *slots, *scanned])
+        low, high = surroundings(self.site, points) if self.site else (points.min(axis=0), points.max(axis=0))
+        return low - 1, high + 1
 
     def as_dict(self) -> dict[str, Any]:
         """The object that `hacasdm check --json` prints."""
@@ -69,24 +98,39 @@ class Findings:
             facts["zones"] = [
                 {"name": zone.name, "keep_in": zone.keep_in, "corners_m": _rounded(zone.ring)} for zone in self.zones
             ]
-        if self.passage_m is not None:
+        if len(self.trees):
             diameters = 2 * self.trees[:, 2]
             facts["extent_m"] = _rounded(np.ptp(self.trees[:, :2], axis=0))
             facts["diameters_m"] = [round(float(pick(diameters)), 4) for pick in (np.min, np.median, np.max)]
+        if self.passage_m is not None:
             facts["passage_m"] = round(self.passage_m, 2)
         if self.site:
             facts["pads_m"] = _rounded(self.site.route.start_slots()[:, :2])
             facts |= {"site_digest": self.site.digest.hex(), "fleet_digest": self.site.fleet_digest.hex()}
+        if self.cloud:
+            facts["points"] = self.cloud.points
+        if self.surveyed:
+            facts["clearances"] = [one.as_dict() for one in self.places]
         return facts
 
 
 def examine(
-    path: Path, fleet: Fleet | None = None, diameter_column: str | None = None, diameter_unit: LengthUnit | None = None
+    path: Path,
+    fleet: Fleet | None = None,
+    diameter_column: str | None = None,
+    diameter_unit: LengthUnit | None = None,
+    *,
+    options: MapOptions | None = None,
 ) -> Findings:
-    """Read whatever `path` is, as a flight would. Missions and tree maps are judged for `fleet`, or the paper's."""
+    """Read whatever `path` is, as a flight would. Missions and tree maps are judged for `fleet`, or the paper's.
+
+    `options` say how a tree map is read, in place of `diameter_column` and `diameter_unit`.
+    """
     if path.is_dir() or path.name.lower() == SITE_FILE:
         return _site(path)
     with place(path):
+        if path.suffix.lower() in CLOUD_SUFFIXES:
+            raise InputError("a point cloud is checked on a site: hacasdm check SITE --cloud FILE")
         if path.suffix.lower() == ".toml":
             kind = "fleet" if read_toml(path).keys().isdisjoint({"route", "origin", "fence"}) else "site"
         elif path.suffix.lower() in (".plan", ".waypoints", ".mission", *BOUNDARY_SUFFIXES):
@@ -102,12 +146,38 @@ def examine(
         return Findings(kind, load_fleet(path, warnings), warnings)
     if kind == "mission":
         return examine_mission(path, fleet or paper_fleet())
-    return _tree_map(path, fleet or paper_fleet(), diameter_column, diameter_unit)
+    options = options or MapOptions(diameter_column=diameter_column, diameter_unit=diameter_unit)
+    return _tree_map(path, fleet or paper_fleet(), options)
+
+
+def survey_site(path: Path, trees: Path | None, cloud: Path | None, options: MapOptions) -> Findings:
+    """Read a site with a stem map, a point cloud or both on it, and judge its pads and landing places."""
+    found = examine(path, options=options)
+    if found.site is None:
+        raise InputError(f"{path}: is a {found.kind}, and --trees and --cloud go on a site; `hacasdm init` makes one")
+    if trees:
+        found.trees, warnings = place_trees(trees, options, found.site)
+        found.places = among_trees(found.places, found.trees)
+        warnings += tuple(_thin_trees(found.trees, found.site.safety))
+        found.warnings += [f"{trees.name}: {warning}" for warning in warnings]
+    if cloud:
+        found.cloud = survey_cloud(cloud, options, found.site, found.places)
+        found.places = found.cloud.places
+        found.warnings += [f"{cloud.name}: {warning}" for warning in found.cloud.warnings]
+    for one in found.places:
+        if one.clear is False:
+            found.warnings.append(
+                f"the {one.kind} of drone {one.drone} is blocked: it leaves {max(one.gap_m, 0):.2f} m beside the hull, "
+                f"and needs {PAD_ROOM_M:g} m"
+            )
+    return found
 
 
 def _site(path: Path) -> Findings:
     site, plan, waypoints, fences = read_site(path)
-    return Findings("site", site.fleet, list(site.warnings), waypoints, fences, site.frame, plan, plan.zones, site=site)
+    found = Findings("site", site.fleet, list(site.warnings), waypoints, fences, site.frame, plan, plan.zones)
+    found.site, found.places = site, pads_and_landing_places(site)
+    return found
 
 
 def examine_mission(path: Path, fleet: Fleet) -> Findings:
@@ -140,8 +210,8 @@ def _frame_without_site(mission: MissionFile) -> Frame:
     raise InputError("holds no waypoints and no fence")
 
 
-def _tree_map(path: Path, fleet: Fleet, diameter_column: str | None, diameter_unit: LengthUnit | None) -> Findings:
-    trees, warnings = load_tree_map(path, diameter_column, diameter_unit)
+def _tree_map(path: Path, fleet: Fleet, options: MapOptions) -> Findings:
+    trees, warnings = read_tree_map(path, options)
     passage_m = widest_passage(trees)
     found = Findings("tree map", fleet, list(warnings), trees=trees, passage_m=passage_m)
     spare_m = max(0.0, passage_m / 2 - max(vehicle.radius_m for vehicle in fleet.classes.values()))
@@ -150,13 +220,17 @@ def _tree_map(path: Path, fleet: Fleet, diameter_column: str | None, diameter_un
             f"expect no way through for a swarm: the best passage along the map narrows to {passage_m:.2f} m, "
             f"which leaves the largest drone {spare_m:.2f} m on each side"
         )
-    assumed_m, diameters = Safety().thinnest_obstacle_m, 2 * trees[:, 2]
+    found.warnings += _thin_trees(trees, Safety())
+    return found
+
+
+def _thin_trees(trees: NDArray[np.float64], safety: Safety) -> Iterator[str]:
+    assumed_m, diameters = safety.thinnest_obstacle_m, 2 * trees[:, 2]
     if diameters.min() < assumed_m:
-        found.warnings.append(
+        yield (
             f"{(diameters < assumed_m).sum()} of the trees are thinner than {assumed_m:g} m, so cameras see them late; "
             f"a site here needs thinnest_obstacle_m = {diameters.min():g}"
         )
-    return found
 
 
 def _rounded(values: NDArray[np.float64]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The flags that say how a stem map or a scan is read, and where it lies. `placing` acts on them."""
+"""The flags that say how a stem map or a point cloud is read, and where it lies. `placing` acts on them."""
 
 from dataclasses import dataclass, fields
 from typing import Literal
@@ -8,7 +8,7 @@ LengthUnit = Literal["mm", "cm", "m", "in", "ft"]
 
 @dataclass(frozen=True)
 class MapOptions:
-    """How a stem map or a scan is read, and where it lies on a site."""
+    """How a stem map or a point cloud is read, and where it lies on a site."""
 
     crs: str | None = None
     """The map's coordinate system, such as EPSG:32755 (UTM zone 55 south), unless the file states it."""

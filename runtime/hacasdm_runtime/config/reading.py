@@ -41,11 +41,16 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(different[:4]) + (f" and {len(different) - 4} more" if len(different) > 4 else "")
 
 
+def require_file(path: Path) -> None:
+    """Refuse what is not a plain file, before opening it could block."""
+    if not path.is_file():
+        raise InputError("is not a file" if path.exists() else "no such file")
+
+
 def read_text(path: Path, max_mib: int) -> str:
     """A UTF-8 file's text. Other bytes become U+FFFD, which is harmless in a comment and refused in a value."""
     try:
-        if not path.is_file():
-            raise InputError("is not a file" if path.exists() else "no such file")
+        require_file(path)
         if path.stat().st_size > max_mib << 20:
             raise InputError(f"is larger than the limit of {max_mib} MiB")
         text = path.read_text(encoding="utf-8-sig", errors="replace")
