@@ -9,10 +9,9 @@ from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.formation import ROW_M
 from hacasdm_runtime.errors import InputError
 from hacasdm_sitl.harness.settings import Episode
-from hacasdm_sitl.world.courses import MOST_OBSTACLES, RUN_UP_M, Course
+from hacasdm_sitl.world.courses import HULL_CLEARANCE_M, MOST_OBSTACLES, RUN_UP_M, Course, trunk_gaps
 
 _SCATTER_M = 15.0  # to each side of the route
-_PAD_ROOM_M = 0.5
 
 
 def site_episode(site: Site, seed: int, trees: NDArray[np.float64] | None = None, obstacles: int = 0) -> Episode:
@@ -25,12 +24,13 @@ def site_episode(site: Site, seed: int, trees: NDArray[np.float64] | None = None
     route = site.route
     stems = np.vstack([np.zeros((0, 3)) if trees is None else trees, _scatter(site, obstacles, seed)])
     for index, pad in enumerate(route.start_slots()):
-        if _gaps(stems, pad[None]).min(initial=math.inf) < site.fleet.vehicle(index).radius_m + _PAD_ROOM_M:
+        if trunk_gaps(stems, pad[None]).min(initial=math.inf) < site.fleet.vehicle(index).radius_m + HULL_CLEARANCE_M:
             drone = site.fleet.drones[index].id
             raise InputError(f"a tree stands on the pad of drone {drone}, {pad[0]:.1f} m north and {pad[1]:.1f} m east")
     slowest_mps = min(vehicle.speed_mps for vehicle in site.fleet.classes.values())
     needed_s = float(np.sum(ROW_M / np.minimum(route.table[:, 5], slowest_mps)))
-    course = Course("site", stems, route, site.fence, max(route.length_m, 2 * needed_s + 10))
+    limit_s = max(route.length_m, 2 * needed_s + 10)
+    course = Course("site", stems, route, site.fence, limit_s, thinnest_m=site.safety.thinnest_obstacle_m)
     return Episode(course, site.fleet, seed, site.frame, site.safety)
 
 
@@ -42,10 +42,5 @@ def _scatter(site: Site, count: int, seed: int) -> NDArray[np.float64]:
     while len(trees) < count:
         more = random.uniform((-_SCATTER_M, -_SCATTER_M, 0.05), (_SCATTER_M, _SCATTER_M, 0.5), (count, 3))
         more[:, :2] += route.table[random.integers(len(route.table), size=count), :2]
-        trees = np.vstack([trees, more[_gaps(more, ends) > RUN_UP_M - 2]])
+        trees = np.vstack([trees, more[trunk_gaps(more, ends) > RUN_UP_M - 2]])
     return trees[:count]
-
-
-def _gaps(trees: NDArray[np.float64], places: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From each trunk to the nearest of `places`."""
-    return np.linalg.norm(trees[:, None, :2] - places[:, :2], axis=2).min(axis=1) - trees[:, 2]

@@ -18,9 +18,14 @@ HEIGHT_M = 3.0
 BAND_M = 2.0
 RUN_UP_M = 6.0
 MOST_OBSTACLES = 2000
+PAD_CLEARANCE_M = 1.0
+"""From the middle of a pad or a landing place to the nearest trunk or fence."""
+HULL_CLEARANCE_M = 0.5
+"""And from the hull of the drone that stands there, which asks more only for a large one."""
 
 _LENGTH_M = 60.0
 _HALF_WIDTH_M = 15.0
+_OFF_CENTRE_M = 5.0  # the most that an end of the route lies from the centre line
 _FENCE_BEYOND_M = 10.0
 _OBSTACLES = {"empty": 0, "forest": 150, "dense": 300, "smoke": 150, "rough": 150, "tour": 375}
 
@@ -41,10 +46,11 @@ class Conditions:
     """The vehicle classes whose cameras see less far than usual."""
 
 
-_CONDITIONS = {
-    "smoke": Conditions(camera_range_m={"low_res": 1.5}),
+NAMED_CONDITIONS = {
+    "calm": Conditions(),
     "rough": Conditions(wind_mps=4.0, gust_mps=2.0, peer_delay_s=0.25, peer_loss=0.3, position_bias_m=0.1),
 }
+_CONDITIONS = {"smoke": Conditions(camera_range_m={"low_res": 1.5}), "rough": NAMED_CONDITIONS["rough"]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +82,30 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
         (RUN_UP_M, -_HALF_WIDTH_M, 0.05),
         (_LENGTH_M - RUN_UP_M, _HALF_WIDTH_M, 0.25 if name == "smoke" else 0.5),
     )
-    start, goal = random.uniform(-5, 5, 2)
-    heading = random.uniform(0, math.tau)
-    box = _box(-_FENCE_BEYOND_M, _LENGTH_M + _FENCE_BEYOND_M, -_HALF_WIDTH_M, _HALF_WIDTH_M)
+    along_m, across_m = _reach_m(fleet)
+    leeway_m = max(_HALF_WIDTH_M - across_m - along_m * 2 * _OFF_CENTRE_M / _LENGTH_M, 0.0)  # it stands askew
+    start, goal = random.uniform(-_OFF_CENTRE_M, _OFF_CENTRE_M, 2).clip(-leeway_m, leeway_m)
+    heading, beyond_m = random.uniform(0, math.tau), _fence_beyond_m(fleet)
+    box = _box(-beyond_m, _LENGTH_M + beyond_m, -_HALF_WIDTH_M, _HALF_WIDTH_M)
     path = np.array([(0.0, start), (_LENGTH_M, goal)])
     course = _place(name, random.uniform(low, high, (count, 3)), path, box, fleet, heading)
+    while (on_pads := _on_pads(course, fleet)).any():  # planted elsewhere, so that the wood is no thinner
+        course.trees[on_pads] = _turned(random.uniform(low, high, (on_pads.sum(), 3)), heading)
     return replace(course, conditions=_CONDITIONS.get(name, Conditions()))
+
+
+def check_width(name: str, fleet: Fleet) -> None:
+    """Refuse a formation whose outer drones would start outside a named course's fence, and so meet nothing."""
+    needed_m, width_m = 2 * _reach_m(fleet)[1], _LENGTH_M if name == "tour" else 2 * _HALF_WIDTH_M
+    if needed_m > width_m:
+        raise InputError(
+            f"the course {name} is {width_m:g} m wide, and this formation needs {needed_m:.1f} m. Fly it on a --site"
+        )
+
+
+def trunk_gaps(trees: NDArray[np.float64], places: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From the surface of each trunk to the nearest of `places`, seen from above."""
+    return np.linalg.norm(trees[:, None, :2] - places[:, :2], axis=2).min(axis=1) - trees[:, 2]
 
 
 def tree_map_course(trees: NDArray[np.float64], seed: int, fleet: Fleet) -> Course:
@@ -99,28 +123,47 @@ def tree_map_course(trees: NDArray[np.float64], seed: int, fleet: Fleet) -> Cour
             f"the tree map is {2 * half_width:.1f} m wide, and this formation needs {3 * needed:.1f} m to cross its "
             "middle third inside its edges"
         )
-    end = half_length + RUN_UP_M
-    box = _box(-end - _FENCE_BEYOND_M, end + _FENCE_BEYOND_M, -half_width, half_width)
+    end = half_length + max(RUN_UP_M, _reach_m(fleet)[0] + trees[:, 2].max())
+    box = _box(-end - _fence_beyond_m(fleet), end + _fence_beyond_m(fleet), -half_width, half_width)
     course = _place("trees", trees, np.array([(-end, line), (end, line)]), box, fleet, heading)
     return replace(course, thinnest_m=float(np.clip(2 * trees[:, 2].min(), 0.01, course.thinnest_m)))
 
 
 def _tour(random: np.random.Generator, fleet: Fleet, count: int) -> Course:
-    """Three waypoints in a square wood. The last is a landing place, so no trunk stands within 1 m of its slots."""
+    """Three waypoints in a square wood. The last is a landing place."""
     half = _LENGTH_M / 2
     while True:
         turns = np.cumsum(random.uniform(-1, 1, 3) * np.radians([30, 120, 120]))
         legs = random.uniform(20, 40, (3, 1)) * np.column_stack([np.cos(turns), np.sin(turns)])
-        path = np.cumsum([(0.0, random.uniform(-5, 5)), *legs], axis=0)
+        path = np.cumsum([(0.0, random.uniform(-_OFF_CENTRE_M, _OFF_CENTRE_M)), *legs], axis=0)
         first_leg = np.linspace(path[0], path[1], 20)
         inside = np.abs(path[1:] - (RUN_UP_M + half, 0)).max() < half - 8
         if inside and np.linalg.norm(first_leg - path[3], axis=1).min() > 12:
             break
     heading = random.uniform(0, math.tau)
     spare = random.uniform((RUN_UP_M, -half, 0.05), (RUN_UP_M + _LENGTH_M, half, 0.5), (2 * count + 20, 3))
-    course = _place("tour", spare, path, _box(-_FENCE_BEYOND_M, RUN_UP_M + _LENGTH_M, -half, half), fleet, heading)
-    gaps = np.linalg.norm(course.trees[:, None, :2] - course.route.goal_slots()[:, :2], axis=2).min(axis=1)
-    return replace(course, trees=course.trees[gaps > course.trees[:, 2] + 1][:count])
+    box = _box(-_fence_beyond_m(fleet), RUN_UP_M + _LENGTH_M, -half, half)
+    course = _place("tour", spare, path, box, fleet, heading)
+    return replace(course, trees=course.trees[~_on_pads(course, fleet)][:count])
+
+
+def _pad_room_m(fleet: Fleet) -> float:
+    return max(PAD_CLEARANCE_M, HULL_CLEARANCE_M + max(vehicle.radius_m for vehicle in fleet.classes.values()))
+
+
+def _reach_m(fleet: Fleet) -> NDArray[np.float64]:
+    """How far the pads and the room about them reach from the formation's centre: along, and across."""
+    return np.abs(fleet.slots()).max(axis=0) + _pad_room_m(fleet)
+
+
+def _fence_beyond_m(fleet: Fleet) -> float:
+    return max(_FENCE_BEYOND_M, float(np.linalg.norm(_reach_m(fleet))))
+
+
+def _on_pads(course: Course, fleet: Fleet) -> NDArray[np.bool_]:
+    """Which trunks are too near where a drone takes off or lands."""
+    pads = np.vstack([course.route.start_slots(), course.route.goal_slots()])
+    return trunk_gaps(course.trees, pads) <= _pad_room_m(fleet)
 
 
 def _box(back: float, front: float, left: float, right: float) -> NDArray[np.float64]:

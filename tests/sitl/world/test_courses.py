@@ -6,11 +6,11 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.fleet import PAPER_CLASSES, Drone, Fleet, paper_fleet
 from hacasdm_runtime.config.treemap import load_tree_map
 from hacasdm_runtime.errors import InputError
 from hacasdm_sitl.world.camera import cast_scan
-from hacasdm_sitl.world.courses import make_course, tree_map_course
+from hacasdm_sitl.world.courses import check_width, make_course, tree_map_course
 
 FLEET = paper_fleet()
 
@@ -63,6 +63,37 @@ def test_the_spruces_are_crossed_along_their_longer_side(samples):
 def test_a_map_too_narrow_for_the_formation_is_refused():
     with pytest.raises(InputError, match=r"4\.0 m wide"):
         tree_map_course(np.array([(0, 0, 0.1), (4, 50, 0.1)]), 0, FLEET)
+
+
+def grid(rows, columns, spacing_m):
+    slots = spacing_m * (np.argwhere(np.ones((rows, columns))) - ((rows - 1) / 2, (columns - 1) / 2))
+    drones = tuple(Drone(index + 1, "low_res", tuple(slot)) for index, slot in enumerate(slots.tolist()))
+    return Fleet({"low_res": PAPER_CLASSES["low_res"]}, drones)
+
+
+def pads_are_clear_and_fenced(course):
+    pads = shapely.multipoints(np.vstack([course.route.start_slots(), course.route.goal_slots()])[:, :2])
+    gaps = shapely.distance(shapely.points(course.trees[:, :2]), pads) - course.trees[:, 2]
+    return gaps.min() >= 1 and (course.name == "tour" or shapely.Polygon(course.fence[0]).contains(pads))
+
+
+@given(st.sampled_from(["forest", "dense", "tour"]), st.integers(0, 2**32), st.integers(1, 12), st.integers(1, 8))
+def test_pads_are_clear_for_any_formation_and_the_wood_is_no_thinner(name, seed, rows, columns):
+    course = make_course(name, seed, grid(rows, columns, 3.0))
+    assert pads_are_clear_and_fenced(course)
+    assert len(course.trees) == {"forest": 150, "dense": 300, "tour": 375}[name]
+
+
+def test_a_column_starts_outside_a_stem_map_and_keeps_all_its_trees():
+    stems = np.random.default_rng(0).uniform((0, 0, 0.1), (40, 20, 0.5), (400, 3))
+    course = tree_map_course(stems, 0, grid(10, 1, 3.0))
+    assert pads_are_clear_and_fenced(course) and len(course.trees) == 400
+
+
+def test_a_line_wider_than_the_corridor_is_refused():
+    check_width("forest", grid(1, 15, 2.0))
+    with pytest.raises(InputError, match=r"30 m wide, and this formation needs 32\.0 m"):
+        check_width("forest", grid(1, 16, 2.0))
 
 
 def scan(trees, yaw=0.0, view_deg=90.0, thinnest_deg=0.0):
