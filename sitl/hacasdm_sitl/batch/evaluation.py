@@ -17,6 +17,7 @@ from hacasdm_sitl.scoring.flight import Flight
 
 DRONES_AT_ONCE = 320
 TREES_AT_ONCE = 2_000_000
+DRONE_TICKS_AT_ONCE = 2_000_000  # about 250 MB of record, which only a site's long route reaches
 
 
 def fly_episodes(
@@ -54,7 +55,8 @@ def fly_on_threads(
 def _batches(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
     waiting = iter(episodes)
     for first in waiting:
-        at_once = min(DRONES_AT_ONCE // len(first.fleet.drones), TREES_AT_ONCE // (len(first.course.trees) + 1))
+        drones = min(DRONES_AT_ONCE, int(DRONE_TICKS_AT_ONCE * TICK_S / first.course.time_limit_s))
+        at_once = min(drones // len(first.fleet.drones), TREES_AT_ONCE // (len(first.course.trees) + 1))
         yield [first, *islice(waiting, max(at_once - 1, 0))]
 
 

@@ -3,21 +3,20 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-import numpy as np
-
-from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_sitl.harness.faults import EXCUSED, UNCONTROLLED, Fault
+from hacasdm_sitl.harness.recorder import Recorder
 from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.harness.simulation import Drone, Event, Simulation
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.metrics import Score, score
-from hacasdm_sitl.scoring.printing import CAUSE_WORDS
+from hacasdm_sitl.scoring.printing import explain
 
 READY_WITHIN_S = 120.0  # ArduCopter is armable 43 s after power-on
 _REBOOT_SHOWS_S = 3.0
@@ -25,6 +24,7 @@ _FINDINGS_SETTLE_S = 1.0
 _START_ATTEMPTS = 3
 _SLOWEST_MPS = 0.3  # up or down
 _GROUND_WORK_S = 45.0  # arming, waiting for the team, finding the ground and disarming
+_DOWN_M = 0.5  # below this, an aircraft that its autopilot is landing without satellites counts as down
 _UNDER_WAY = frozenset(phase for phase in Phase if Phase.ARMING <= phase <= Phase.ARRIVED)
 
 Watcher = Callable[[Simulation, float], object]
@@ -36,10 +36,10 @@ class Outcome:
     """What became of one episode."""
 
     flight: Flight
-    """True positions from the start of the route, until the drones without a fault begin to land."""
+    """Its `position` runs from the start of the route until the drones without a fault begin to land."""
     score: Score
     landed: bool
-    """Whether every drone without a fault then landed and disarmed."""
+    """Whether every drone that had to arrive then landed and disarmed."""
     events: tuple[Event, ...]
     start_s: float
     """When the route began, on the events' clock."""
@@ -53,6 +53,10 @@ class Outcome:
     """What flew."""
     simulated_s: float
     cpu_s: float
+    not_struck: tuple[Fault, ...] = ()
+    """The faults that were timed after the end of the route."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """From the pytest fixture: what `hacasdm sitl --json` prints for the whole run."""
 
     @property
     def passed(self) -> bool:
@@ -60,10 +64,8 @@ class Outcome:
         return self.score.success and self.landed
 
     def __str__(self) -> str:
-        ids = [drone.id for drone in self.flight.fleet.drones]
-        failures = _grouped((ids[index], CAUSE_WORDS[cause]) for index, cause in sorted(self.score.failures))
-        verdict = "passed" if self.passed else f"failed: {failures or 'not all landed'}"
-        return f"{verdict}. At the end: {_grouped(self.endings.items())}"
+        verdict = "passed." if self.passed else f"failed: {explain(self.flight, self.score)}"
+        return f"{verdict} At the end: {_grouped(self.endings.items())}"
 
 
 def _grouped(remarks: Iterable[tuple[int, str]]) -> str:
@@ -86,7 +88,7 @@ def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Wat
     return Outcome(
         flight=flight,
         score=score(flight),
-        landed=all(drone.companion.phase == Phase.LANDED for drone in run.healthy()),
+        landed=not flight.not_landed,
         events=tuple(simulation.events),
         start_s=run.start_s,
         endings={drone: text for _, drone, text in sorted(simulation.events, key=lambda event: event.drone_id)},
@@ -95,6 +97,7 @@ def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Wat
         aircraft=simulation.aircraft.description,
         simulated_s=simulation.now_s,
         cpu_s=time.process_time() - started_cpu_s,
+        not_struck=tuple(run.waiting),
     )
 
 
@@ -130,48 +133,51 @@ class _Run:
         self._course, self._drones = simulation.episode.course, simulation.drones
         self._excused: set[int] = set()
         self._uncontrolled: set[int] = set()
-        self._ticks: list[tuple[np.ndarray, np.ndarray, np.ndarray, list[bool], list[int]]] = []
+        self._landed_by_autopilot: set[int] = set()
+        self._recorder = Recorder(simulation)
 
     def fly(self) -> None:
-        simulation, heights = self._simulation, -self._course.route.waypoints[:, 2]
-        under_way = simulation.run_until(
+        simulation, recorder, heights = self._simulation, self._recorder, -self._course.route.waypoints[:, 2]
+        under_way = recorder.take_off(
             lambda: any(drone.companion.phase == Phase.FLYING for drone in self._drones),
             _GROUND_WORK_S + heights[0] / _SLOWEST_MPS,
         )
         self.start_s = simulation.now_s
-        self._record()
         while under_way and not self._route_is_over():
             elapsed_s = simulation.now_s - self.start_s
             self._strike(elapsed_s)
             if self._watch:
                 self._watch(simulation, elapsed_s)
-            simulation.run(TICK_S)
-            self._record()
-        if late := [drone.id for drone in self.healthy() if drone.companion.phase in _UNDER_WAY]:
+            recorder.fly_a_tick()
+        if late := [drone.id for drone in self._judged().values() if drone.companion.phase in _UNDER_WAY]:
             simulation.operator.order(Order.LAND, late)
-        simulation.run_until(self._all_are_down, _GROUND_WORK_S + heights.max() / _SLOWEST_MPS)
-
-    def healthy(self) -> list[Drone]:
-        struck = self._excused | self._uncontrolled
-        return [drone for index, drone in enumerate(self._drones) if index not in struck]
+        recorder.land(self._all_are_down, _GROUND_WORK_S + heights.max() / _SLOWEST_MPS)
 
     def flight(self) -> Flight:
-        ticks = self._ticks * 2 if len(self._ticks) == 1 else self._ticks  # a swarm that never set off
-        position, tilt, yaw, shielded, skill = map(np.array, zip(*ticks, strict=True))
-        return Flight(
-            *(self._course, self._simulation.site.fleet, TICK_S, position, tilt, yaw, shielded, skill),
-            contacts=self._simulation.aircraft.contacts(),
+        not_landed = {index for index, drone in self._judged().items() if drone.companion.phase != Phase.LANDED}
+        return replace(
+            self._recorder.flight(),
             excused=frozenset(self._excused),
             uncontrolled=frozenset(self._uncontrolled),
+            not_landed=frozenset(not_landed - {index for index in self._landed_by_autopilot if self._is_down(index)}),
         )
 
+    def _judged(self) -> dict[int, Drone]:
+        """The drones that must arrive and land, by index: those without a fault, or all if each has one."""
+        drones, struck = dict(enumerate(self._drones)), self._excused | self._uncontrolled
+        return {index: drone for index, drone in drones.items() if index not in struck} or drones
+
     def _route_is_over(self) -> bool:
-        flying = any(drone.companion.phase in _UNDER_WAY for drone in self.healthy() or self._drones)
+        flying = any(drone.companion.phase in _UNDER_WAY for drone in self._judged().values())
         return not flying or self._simulation.now_s - self.start_s > self._course.time_limit_s
 
     def _all_are_down(self) -> bool:
         phases = (drone.companion.phase for index, drone in enumerate(self._drones) if index not in self._uncontrolled)
-        return not any(Phase.ARMING <= phase <= Phase.LANDING for phase in phases)
+        busy = any(Phase.ARMING <= phase <= Phase.LANDING for phase in phases)
+        return not busy and all(map(self._is_down, self._landed_by_autopilot))
+
+    def _is_down(self, index: int) -> bool:
+        return -self._simulation.aircraft.position[index, 2] < _DOWN_M
 
     def _strike(self, elapsed_s: float) -> None:
         while self.waiting and self.waiting[0].time_s <= elapsed_s + 1e-6:
@@ -179,10 +185,4 @@ class _Run:
             victims = fault.victims(self._simulation.site.fleet)
             self._excused.update(victims if fault.kind in EXCUSED else ())
             self._uncontrolled.update(victims if fault.kind in UNCONTROLLED else ())
-
-    def _record(self) -> None:
-        aircraft = self._simulation.aircraft
-        decisions = [drone.companion.setpoint for drone in self._drones]
-        shielded = [bool(decision and decision.shielded) for decision in decisions]
-        skills = [decision.skill if decision else -1 for decision in decisions]
-        self._ticks.append((aircraft.position.copy(), aircraft.tilt(), aircraft.yaw.copy(), shielded, skills))
+            self._landed_by_autopilot.update(victims if fault.kind == "gps-loss" else ())

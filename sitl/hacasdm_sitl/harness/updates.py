@@ -30,7 +30,7 @@ from hacasdm_runtime.updates.client import PLAIN_HOST
 from hacasdm_runtime.updates.shelf import Shelf
 from hacasdm_runtime.updates.stored import read_json
 from hacasdm_runtime.updates.updater import Updater
-from hacasdm_sitl.harness.runs import log_name, run
+from hacasdm_sitl.harness.runs import Caller, log_name, run
 from hacasdm_sitl.harness.settings import Episode, Settings
 
 
@@ -41,12 +41,13 @@ def run_updates(
     jobs: int = 1,
     advance: Callable[..., object] = lambda *_: None,
     tune_flags: Sequence[str] = (),
+    caller: Caller = Caller(),  # noqa: B008 (a tuple)
 ) -> dict[str, Any]:
     """Fly the episodes before and after an update, and return what `hacasdm sitl --updates --json` prints.
 
     `out` gets the second flights as `run` writes them, with the first in `before/` and the new bundle as `tuned.zip`.
     `advance(amount, note)` counts episodes. If tuning finds nothing better, the second flights keep the old bundle.
-    `tune_flags` are passed on to `hacasdm tune`.
+    `tune_flags` are passed on to `hacasdm tune`. The `caller` collects only the second flights.
     """
     started_s, installed = time.monotonic(), load_bundle(settings.bundle)
     with ExitStack() as stack:
@@ -62,9 +63,13 @@ def run_updates(
         stack.enter_context(EdgeServer(store, installed).running())  # each episode has its own station for skills
         drones = [stack.enter_context(closing(_Drone(work, site, drone.id, installed))) for drone in site.fleet.drones]
 
-        before = run(episodes, settings, out / "before", jobs, lambda: advance(1, "before"))
+        numbers, onlooker = (
+            range(caller.first_episode, caller.first_episode + len(episodes)),
+            caller._replace(collect=None),
+        )
+        before = run(episodes, settings, out / "before", jobs, lambda: advance(1, "before"), caller=onlooker)
         for drone in drones:
-            drone.upload(out / "before", len(episodes))
+            drone.upload(out / "before", numbers)
         advance(0, "tuning")
         tuning = _tune(settings.bundle or DEFAULT_BUNDLE, store.logs, work / "site", work / "tuned.zip", *tune_flags)
         tuning.pop("bundle", None)  # a temporary file
@@ -76,9 +81,9 @@ def run_updates(
             settings = replace(settings, bundle=out / "tuned.zip")
             change = f"from {_name(installed)} to {_name(tuned)}, tuned on the first flights' logs"
 
-        after = run(episodes, settings, out, jobs, lambda: advance(1, "after"), before, {"Update": change})
+        after = run(episodes, settings, out, jobs, lambda: advance(1, "after"), before, {"Update": change}, caller)
         for drone in drones:
-            drone.upload(out, len(episodes))
+            drone.upload(out, numbers)
         logged = [{"id": drone.id, "digest": drone.last_logged_digest(store.logs)} for drone in drones]
     round_s = time.monotonic() - started_s
     return after | {"update": change, "round_s": round_s, "before": before, "tuning": tuning, "logged_bundles": logged}
@@ -93,9 +98,9 @@ class _Drone:
         self._updater = Updater(Shelf(self._logs.with_name("models"), site, drone_id, installed), self._logs)
         self._updater.quiet = True
 
-    def upload(self, flown: Path, episodes: int) -> None:
+    def upload(self, flown: Path, episodes: range) -> None:
         """Put the logs of a run where `hacasdm fly` would have, and send them to the edge."""
-        for number in range(1, episodes + 1):
+        for number in episodes:
             self._flights += 1
             shutil.copy(flown / log_name(self.id, number), self._logs / f"drone{self.id}-{self._flights:05}.tlog")
         self._updater.uploader.upload()

@@ -5,47 +5,48 @@ from typing import Any
 
 import numpy as np
 
-from hacasdm_sitl.scoring.flight import Contact, Flight
-from hacasdm_sitl.scoring.metrics import Score, clearance, intended_slots
+from hacasdm_sitl.report.timeline import timeline
+from hacasdm_sitl.scoring.flight import Flight
+from hacasdm_sitl.scoring.incidents import clearance
+from hacasdm_sitl.scoring.metrics import Score, intended_slots
 from hacasdm_sitl.scoring.paths import spread_about_mean
-from hacasdm_sitl.scoring.printing import CAUSE_WORDS
 
 MAX_FRAMES = 1200
 MAX_TREES = 5000
 CLEARANCE_SHOWN_M = 2.0
 
 
-def describe_episode(number: int, flight: Flight, score: Score) -> dict[str, Any]:
-    """Series are [drone][frame]. A long flight is thinned to `MAX_FRAMES`, keeping each frame's worst moment."""
-    ticks, drones, _ = flight.position.shape
-    stride = math.ceil(ticks / MAX_FRAMES)
-    frames = np.arange(0, ticks, stride)
-    team = flight.measured
-    slots = np.full(flight.position.shape, np.nan)
-    slots[:, team] = intended_slots(flight)[0]
+def describe_episode(flight: Flight, score: Score) -> dict[str, Any]:
+    """Series are [drone][frame], from take-off to landing. Time counts from the start of the route.
+
+    A long flight is thinned to `MAX_FRAMES`, keeping each frame's worst moment. Its last frame may be a short one.
+    """
+    whole, route, team = flight.whole, flight.course.route, flight.measured
+    ticks, drones, _ = whole.position.shape
+    stride = max(math.ceil((ticks - 1) / (MAX_FRAMES - 1)), 1)
+    frames = np.append(np.arange(0, ticks - 1, stride), ticks - 1)
     error = np.full((ticks, drones), np.nan)
-    error[:, team] = spread_about_mean(np.ascontiguousarray((flight.position - slots)[:, team]))
+    off_slot = np.ascontiguousarray(flight.position[:, team] - intended_slots(flight)[0])
+    error[flight.takeoff_ticks :][: len(off_slot), team] = spread_about_mean(off_slot)
     gaps, _ = clearance(flight, CLEARANCE_SHOWN_M)
-    route = flight.course.route
     return {
-        "number": str(number),  # a seed may be too large for JavaScript
-        "success": score.success,
-        "outcome": _outcome(flight, score),
+        "startSeconds": round(-flight.takeoff_ticks * flight.dt_s, 6),
+        "endSeconds": round((ticks - 1 - flight.takeoff_ticks) * flight.dt_s, 6),
         "frameSeconds": stride * flight.dt_s,
         "drones": [_drone(flight, index) for index in range(drones)],
         "trees": _rounded(_nearest_trees(flight)),
         "fence": [_rounded(ring) for ring in flight.course.fence],
         "route": _rounded(route.waypoints[:, :2]),
         "goals": _rounded(route.goal_slots()[:, :2]),
-        "contacts": [_contact(flight, contact) for contact in sorted(score.contacts)],
-        "north": _rounded(flight.position[frames, :, 0].T),
-        "east": _rounded(flight.position[frames, :, 1].T),
-        "height": _rounded(-flight.position[frames, :, 2].T),
-        "yaw": _rounded(np.unwrap(flight.yaw, axis=0)[frames].T),
-        "error": _rounded(np.maximum.reduceat(error, frames).T),
+        "events": timeline(flight, score),
+        "north": _rounded(whole.position[frames, :, 0].T),
+        "east": _rounded(whole.position[frames, :, 1].T),
+        "height": _rounded(-whole.position[frames, :, 2].T),
+        "yaw": _rounded(np.unwrap(whole.yaw, axis=0)[frames].T),
+        "error": _rounded(np.fmax.reduceat(error, frames).T),
         "clearance": _rounded(np.minimum.reduceat(np.minimum(gaps, CLEARANCE_SHOWN_M), frames).T),
-        "shielded": np.logical_or.reduceat(flight.shielded, frames).T.astype(int),
-        "skill": flight.skill[frames].T.astype(int),
+        "shielded": np.logical_or.reduceat(whole.shielded, frames).T.astype(int),
+        "skill": whole.skill[frames].T.astype(int),
     }
 
 
@@ -58,33 +59,8 @@ def _drone(flight: Flight, index: int) -> dict[str, Any]:
         "view": math.radians(vehicle.camera.view_deg),
         "range": flight.course.conditions.camera_range_m.get(drone.vehicle_class, vehicle.camera.range_m),
         "faulted": index not in flight.healthy,
+        "measured": index in flight.measured,
     }
-
-
-def _outcome(flight: Flight, score: Score) -> str:
-    if score.success:
-        who = "Every drone" if score.drones == len(flight.fleet.drones) else "Every drone without a fault"
-        return (
-            f"{who} arrived in {score.time_s:.1f} s." if score.drones else "Every drone had a fault, and none failed."
-        )
-    sentences = []
-    for cause in score.causes:
-        ids = sorted(flight.fleet.drones[drone].id for drone, found in score.failures if found == cause)
-        sentences.append(f"Drone{'s' * (len(ids) > 1)} {', '.join(map(str, ids))} {CAUSE_WORDS[cause]}.")
-    return " ".join(sentences)
-
-
-def _contact(flight: Flight, contact: Contact) -> dict[str, float]:
-    """The tick at which the two bodies were nearest, and where the drone was."""
-    path = flight.position[:, contact.drone]
-    if contact.kind == "ground":
-        apart = -path[:, 2]
-    elif contact.kind == "tree":
-        apart = np.linalg.norm(path[:, :2] - flight.course.trees[contact.other, :2], axis=1)
-    else:
-        apart = np.linalg.norm(path - flight.position[:, contact.other], axis=1)
-    tick = int(apart.argmin())
-    return {"time": tick * flight.dt_s, "north": float(path[tick, 0]), "east": float(path[tick, 1])}
 
 
 def _nearest_trees(flight: Flight) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The record of one episode, as both simulators hand it to the metrics and the report."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,8 +28,18 @@ class FlightEvent(NamedTuple):
     drone: int
     """An index into `fleet.drones`."""
     text: str
-    kind: Literal["phase", "fault", "contact", "breach", "note"] = "phase"
+    kind: Literal["phase", "fault", "contact", "breach", "failure", "note"] = "phase"
     """A `phase` says what the drone is doing until its next one."""
+
+
+class Track(NamedTuple):
+    """A stretch of a flight. Each field is as in `Flight`."""
+
+    position: np.ndarray
+    tilt: np.ndarray
+    yaw: np.ndarray
+    shielded: np.ndarray
+    skill: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +67,35 @@ class Flight:
     """Drones whose agent lost control or its position: excused, and what they alone hit does not fail the team."""
     events: tuple[FlightEvent, ...] = ()
     """Changes of phase, faults and remarks. The report adds the contacts and breaches."""
+    contact_times_s: Mapping[Contact, float] = field(default_factory=dict)
+    """When the physics engine first reported each of `contacts`, on the clock of `events`."""
+    takeoff: Track | None = None
+    """The ticks before the route. They and those of `landing` count for contacts and the fence, and nothing else."""
+    landing: Track | None = None
+    """The ticks after the route."""
+    not_landed: frozenset[int] = frozenset()
+    """Drones that had to land and disarm at the end, and did not."""
+
+    @property
+    def whole(self) -> Track:
+        """Take-off, route and landing, as far as they were recorded."""
+        route = Track(self.position, self.tilt, self.yaw, self.shielded, self.skill)
+        parts = [part for part in (self.takeoff, route, self.landing) if part]
+        return Track(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else route
+
+    @property
+    def takeoff_ticks(self) -> int:
+        """The tick of `whole` at which the route starts."""
+        return len(self.takeoff.position) if self.takeoff else 0
 
     @property
     def healthy(self) -> list[int]:
-        """The drones that must arrive."""
+        """The drones without a fault."""
         return [index for index in range(len(self.fleet.drones)) if index not in self.excused | self.uncontrolled]
 
     @property
     def measured(self) -> list[int]:
-        """The drones whose formation and paths are measured: the healthy, or all if none is."""
+        """The drones that must arrive, and whose formation and paths are measured: the healthy, or all if none is."""
         return self.healthy or list(range(len(self.fleet.drones)))
 
     @property

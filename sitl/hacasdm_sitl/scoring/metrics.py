@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from hacasdm_sitl.scoring.contact import drone_gaps, tree_gaps
 from hacasdm_sitl.scoring.flight import Contact, Flight
+from hacasdm_sitl.scoring.incidents import Incident, breaches, clearance, first_touches
 from hacasdm_sitl.scoring.integrity import integrity
-from hacasdm_sitl.scoring.paths import arrival, crosses, leaves_band, spread_about_mean, turning
+from hacasdm_sitl.scoring.paths import arrival, cross_track, spread_about_mean, turning
 
 CAUSES = ("tree", "drone", "ground", "fence", "floor", "ceiling", "timeout")
 
@@ -35,12 +35,17 @@ class Score:
     time_s: float
     extra_distance_m: float
     formation_error_m: float
+    cross_track_m: float
     curvature: float
     attitude_deviation_deg: float
     integrity: float
     shield_rate: float
     decisions: int
     skill_decisions: tuple[int, ...] = field(repr=False)
+    incidents: tuple[Incident, ...] = field(repr=False)
+    """Every contact, breach and time-out in order of time, with those that fail nobody."""
+    arrivals_s: tuple[float, ...] = field(repr=False)
+    """When each drone reached its goal slot; infinite if it did not."""
 
     @property
     def success(self) -> bool:
@@ -56,19 +61,21 @@ class Score:
 def score(flight: Flight) -> Score:
     """Judge one flight on its true positions."""
     position = np.ascontiguousarray(flight.position, np.float64)
-    if not np.isfinite(position).all():
+    if not np.isfinite(flight.whole.position).all():
         raise ValueError("a flight with positions that are not finite cannot be scored")
-    course, healthy, team = flight.course, flight.healthy, flight.measured
+    course, team = flight.course, flight.measured
     slots, progress = intended_slots(flight)
 
     gaps, contacts = clearance(flight, _NEAR_M)
     if gaps.min() > _NEAR_M:
         gaps, _ = clearance(flight, math.inf)
-    arrival_ticks, lengths = _arrivals(flight, position, _last_stretch(flight, slots, progress))[:, team]
-    failures = _hits(flight, contacts) | _breaches(flight, position, slots)
-    if healthy:
-        late = arrival_ticks * flight.dt_s > course.time_limit_s
-        failures |= {(drone, "timeout") for drone, is_late in zip(team, late, strict=True) if is_late}
+    arrivals = _arrivals(flight, position, _last_stretch(flight, slots, progress))
+    arrivals_s, (arrival_ticks, lengths) = arrivals[0] * flight.dt_s, arrivals[:, team]
+    over_s = min(course.time_limit_s, (len(position) - 1) * flight.dt_s)
+    late = [Incident(over_s, drone, "timeout") for drone in team if arrivals_s[drone] > course.time_limit_s]
+    incidents = sorted([*first_touches(flight, contacts), *breaches(flight, slots), *late])
+    exempt = flight.uncontrolled - set(team)
+    failures = {(drone, incident.cause) for incident in incidents for drone in incident.drones if drone not in exempt}
 
     ends = np.minimum(np.ceil(arrival_ticks), len(position) - 1).astype(int) + 1
     first, last = ends.min(), ends.max()
@@ -81,18 +88,21 @@ def score(flight: Flight) -> Score:
     return Score(
         failures=frozenset(failures),
         contacts=contacts,
-        drones=len(healthy),
-        successful_drones=len(set(healthy) - {drone for drone, _ in failures}),
+        drones=len(team),
+        successful_drones=len(set(team) - {drone for drone, _ in failures}),
         min_clearance_m=float(gaps.min()),
-        time_s=float(course.time_limit_s if failures or not healthy else arrival_ticks.max() * flight.dt_s),
+        time_s=float(course.time_limit_s if failures else arrival_ticks.max() * flight.dt_s),
         extra_distance_m=float(lengths.sum() - len(team) * course.route.length_m),
         formation_error_m=float(spread_about_mean(flown - intended).mean()),
+        cross_track_m=float(_cross_track(flight, flown, progress[:first]).mean()),
         curvature=float(turned / turns) if turns else math.nan,
         attitude_deviation_deg=math.degrees(math.sqrt(np.mean(lean**2))),
         integrity=float(integrity(flown, intended, classes).mean()),
         shield_rate=float(shielded.mean()),
         decisions=shielded.size,
         skill_decisions=tuple(np.bincount(skill[skill >= 0].astype(int)).tolist()),
+        incidents=tuple(incidents),
+        arrivals_s=tuple(arrivals_s.tolist()),
     )
 
 
@@ -112,13 +122,14 @@ def summarise(scores: Sequence[Score]) -> dict[str, Any]:
         "episodes": len(scores),
         "team_success": len(wins) / len(scores),
         "team_success_ci": list(wilson_interval(len(wins), len(scores))),
-        "drone_success": sum(episode.successful_drones for episode in scores) / drones if drones else None,
+        "drone_success": sum(episode.successful_drones for episode in scores) / drones,
         "collisions_per_episode": _mean(len(episode.contacts) for episode in scores),
         "min_clearance_m": least_gap if math.isfinite(least_gap) else None,
         "time_s": _mean(episode.time_s for episode in scores),
         "success_time_s": _mean(episode.time_s for episode in wins),
         "extra_distance_m": _mean(episode.extra_distance_m for episode in wins),
         "formation_error_m": _mean(episode.formation_error_m for episode in scores),
+        "cross_track_m": _mean(episode.cross_track_m for episode in scores),
         "curvature": _mean(episode.curvature for episode in scores),
         "attitude_deviation_deg": _mean(episode.attitude_deviation_deg for episode in scores),
         "integrity": _mean(episode.integrity for episode in scores),
@@ -126,6 +137,11 @@ def summarise(scores: Sequence[Score]) -> dict[str, Any]:
         "skill_use": [skills[skill] / decisions for skill in range(len(skills))],
         "failures": {cause: causes[cause] for cause in CAUSES if causes[cause]},
     }
+
+
+def enough_passed(share: float, min_success: float) -> bool:
+    """The verdict on a run, of whose episodes this `share` passed."""
+    return share >= min_success - 1e-9  # 1 - 1/10 must not fall short of 0.9
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -142,20 +158,14 @@ def intended_slots(flight: Flight) -> tuple[np.ndarray, np.ndarray]:
     return route.follow(flight.position[:, team])
 
 
-def clearance(flight: Flight, reach_m: float) -> tuple[np.ndarray, frozenset[Contact]]:
-    """Each drone's least gap to a trunk or drone at each tick [T, N], exact up to `reach_m`, and every contact."""
-    position, radii = np.ascontiguousarray(flight.position, np.float64), flight.radii_m
-    trees = np.ascontiguousarray(flight.course.trees, np.float64).reshape(-1, 3)
-    to_trees, hit_trees = tree_gaps(position, radii, trees, reach_m)
-    to_drones, hit_drones = drone_gaps(position, radii)
-    contacts = {Contact(drone, "tree", tree) for drone, tree in hit_trees}
-    contacts |= {Contact(a, "drone", b) for a, b in np.argwhere(hit_drones).tolist()}
-    for drone, kind, other in flight.contacts:
-        if kind == "drone":
-            contacts.add(Contact(min(drone, other), kind, max(drone, other)))
-        elif kind == "tree" or drone in flight.healthy:  # the others may land
-            contacts.add(Contact(drone, kind, other))
-    return np.minimum(to_trees, to_drones), frozenset(contacts)
+def _cross_track(flight: Flight, flown: np.ndarray, progress: np.ndarray) -> np.ndarray:
+    """How far from the route the measured drones, at `flown` [T, drones, 3], put the formation's centre [T]."""
+    route = flight.course.route
+    shares = np.linspace(0, 1, len(route.table))
+    north, east, _, cos, sin = (np.interp(progress, shares, column) for column in route.table.T[:5])
+    along, across = route.slots[flight.measured].mean(axis=0)
+    centre = flown[..., :2].mean(axis=1) - np.column_stack([along * cos - across * sin, along * sin + across * cos])
+    return cross_track(centre, np.column_stack([north, east]), np.ascontiguousarray(route.waypoints, np.float64))
 
 
 def _last_stretch(flight: Flight, slots: np.ndarray, progress: np.ndarray) -> int:
@@ -170,28 +180,6 @@ def _arrivals(flight: Flight, position: np.ndarray, earliest: int) -> np.ndarray
     """[2, N]: each drone's arrival in ticks, and the length of its path."""
     goals = np.asarray(flight.course.route.goal_slots(), np.float64)
     return np.array([arrival(position[:, drone], goal, earliest) for drone, goal in enumerate(goals)]).T
-
-
-def _hits(flight: Flight, contacts: Iterable[Contact]) -> set[tuple[int, str]]:
-    return {
-        (drone, kind)
-        for first, kind, other in contacts
-        for drone in ((first, other) if kind == "drone" else (first,))
-        if drone not in flight.uncontrolled
-    }
-
-
-def _breaches(flight: Flight, position: np.ndarray, slots: np.ndarray) -> set[tuple[int, str]]:
-    route, found = flight.course.route, set()
-    waypoints = np.ascontiguousarray(route.waypoints, np.float64)
-    for ring in flight.course.fence:
-        corners = np.ascontiguousarray(ring, np.float64)
-        in_control = (drone for drone in range(position.shape[1]) if drone not in flight.uncontrolled)
-        found |= {(drone, "fence") for drone in in_control if crosses(position[:, drone], corners)}
-    for place, drone in enumerate(flight.healthy):
-        left = leaves_band(position[:, drone], slots[:, place], waypoints, float(route.below_m), float(route.above_m))
-        found |= {(drone, cause) for cause, breached in zip(("floor", "ceiling"), left, strict=True) if breached}
-    return found
 
 
 def _mean(values: Iterable[float]) -> float | None:

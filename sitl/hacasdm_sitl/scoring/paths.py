@@ -8,6 +8,7 @@ from hacasdm_runtime.decision.formation import ARRIVAL_M
 from hacasdm_runtime.jit import allocating_kernel, inlined, kernel
 
 CURVATURE_STEP_M = 0.5
+_SAME_STRETCH_M = 1.0  # a route's corners are rounded over this length, so both legs count there
 
 
 @inlined
@@ -68,8 +69,9 @@ def _angle(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @kernel
-def crosses(path: np.ndarray, ring: np.ndarray) -> bool:
-    """Whether a path, seen from above, crosses an edge of the closed `ring` [V, 2]."""
+def first_crossing(path: np.ndarray, ring: np.ndarray) -> float:
+    """When a path, seen from above, first crosses an edge of the closed `ring` [V, 2], in ticks. Infinite if never."""
+    first = np.inf
     for corner in range(len(ring)):
         north, east = ring[corner - 1, 0], ring[corner - 1, 1]
         edge_north, edge_east = ring[corner, 0] - north, ring[corner, 1] - east
@@ -81,25 +83,27 @@ def crosses(path: np.ndarray, ring: np.ndarray) -> bool:
                 at_north = path[tick - 1, 0] + share * (path[tick, 0] - path[tick - 1, 0]) - north
                 at_east = path[tick - 1, 1] + share * (path[tick, 1] - path[tick - 1, 1]) - east
                 if 0 <= at_north * edge_north + at_east * edge_east <= edge_north**2 + edge_east**2:
-                    return True
-    return False
+                    first = min(first, tick - 1 + share)
+    return first
 
 
 @kernel
 def leaves_band(
     path: np.ndarray, slot: np.ndarray, waypoints: np.ndarray, below_m: float, above_m: float
-) -> tuple[bool, bool]:
-    """Whether a path breaches the floor, and the ceiling.
+) -> tuple[float, float]:
+    """The first tick at which a path breaches the floor, and the ceiling. Infinite if it never does.
 
     Where the route climbs, a drone may be within the band about its `slot` [T, 3], or about the route where it is.
     """
-    floor = ceiling = False
+    floor = ceiling = np.inf
     for tick in range(len(path)):
         sunk = path[tick, 2] - slot[tick, 2]
         if not -above_m <= sunk <= below_m:
             sunk_here = path[tick, 2] - _route_down(waypoints, path[tick, 0], path[tick, 1])
-            floor |= min(sunk, sunk_here) > below_m
-            ceiling |= max(sunk, sunk_here) < -above_m
+            if min(sunk, sunk_here) > below_m:
+                floor = min(floor, tick)
+            if max(sunk, sunk_here) < -above_m:
+                ceiling = min(ceiling, tick)
     return floor, ceiling
 
 
@@ -107,14 +111,34 @@ def leaves_band(
 def _route_down(waypoints: np.ndarray, north: float, east: float) -> float:
     nearest, down = np.inf, 0.0
     for leg in range(len(waypoints) - 1):
-        start, end = waypoints[leg], waypoints[leg + 1]
-        leg_north, leg_east = end[0] - start[0], end[1] - start[1]
-        share = ((north - start[0]) * leg_north + (east - start[1]) * leg_east) / (leg_north**2 + leg_east**2 + 1e-30)
-        share = min(max(share, 0.0), 1.0)
-        away = math.hypot(start[0] + share * leg_north - north, start[1] + share * leg_east - east)
+        away, share = _to_leg(waypoints, leg, north, east)
         if away < nearest:
-            nearest, down = away, start[2] + share * (end[2] - start[2])
+            nearest, down = away, waypoints[leg, 2] + share * (waypoints[leg + 1, 2] - waypoints[leg, 2])
     return down
+
+
+@allocating_kernel
+def cross_track(centre: np.ndarray, reference: np.ndarray, waypoints: np.ndarray) -> np.ndarray:
+    """The horizontal distance [T] of `centre` [T, 2] from the legs that pass by `reference` [T, 2], on the route.
+
+    So a team that strays onto the next lane of a survey is still measured from its own.
+    """
+    distance = np.full(len(centre), np.inf)
+    for tick in range(len(centre)):
+        for leg in range(len(waypoints) - 1):
+            if _to_leg(waypoints, leg, reference[tick, 0], reference[tick, 1])[0] <= _SAME_STRETCH_M:
+                distance[tick] = min(distance[tick], _to_leg(waypoints, leg, centre[tick, 0], centre[tick, 1])[0])
+    return distance
+
+
+@inlined
+def _to_leg(waypoints: np.ndarray, leg: int, north: float, east: float) -> tuple[float, float]:
+    """The horizontal distance to a leg's nearest point, and the share of the leg that lies before that point."""
+    north, east = north - waypoints[leg, 0], east - waypoints[leg, 1]
+    leg_north, leg_east = waypoints[leg + 1, 0] - waypoints[leg, 0], waypoints[leg + 1, 1] - waypoints[leg, 1]
+    share = (north * leg_north + east * leg_east) / (leg_north**2 + leg_east**2 + 1e-30)
+    share = min(max(share, 0.0), 1.0)
+    return math.hypot(share * leg_north - north, share * leg_east - east), share
 
 
 @allocating_kernel

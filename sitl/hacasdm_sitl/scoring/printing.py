@@ -1,8 +1,11 @@
-"""A summary in words, for the terminal and the report."""
+"""Verdicts and summaries in words, for the terminal and the report."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from hacasdm_runtime.console import print_json, print_table
+from hacasdm_sitl.scoring.flight import Flight
+from hacasdm_sitl.scoring.metrics import Score
 
 CAUSE_WORDS = {
     "tree": "hit a tree",
@@ -25,15 +28,48 @@ _FIGURES = {
     "success_time_s": ("Time when successful", "{:.1f} s"),
     "extra_distance_m": ("Extra distance, all drones", "{:.1f} m"),
     "formation_error_m": ("Formation error", "{:.2f} m"),
+    "cross_track_m": ("Distance from the route", "{:.2f} m"),
     "curvature": ("Curvature", "{:.3f} /m"),
     "attitude_deviation_deg": ("Attitude deviation", "{:.1f}°"),
     "integrity": ("Integrity", "{:.3f}"),
     "shield_rate": ("Shield rate", "{:.1%}"),
+    "skill_use": ("Share of each skill", "{}"),
+    "failures": ("Episodes by cause of failure", "{}"),
+    "landed": ("Landed", "{:.1%}"),
+    "passed": ("Passed", "{:.1%}"),
+    "faults_not_struck": ("Faults that never struck", "{}"),
+    "times_real_time": ("Speed of simulation", "{:.1f}× real time"),
 }
 _COMPARED = (
     *("team_success", "team_success_ci", "failures", "collisions_per_episode"),
-    *("formation_error_m", "success_time_s", "min_clearance_m", "shield_rate"),
+    *("formation_error_m", "cross_track_m", "success_time_s", "min_clearance_m", "shield_rate"),
 )
+
+
+def name_drones(flight: Flight, drones: Iterable[int]) -> str:
+    """The drones at these indices, as the subject of a sentence."""
+    ids = sorted({flight.fleet.drones[index].id for index in drones})
+    return f"Drone{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
+
+
+def explain(flight: Flight, score: Score) -> str:
+    """What became of a flight, in a sentence for each cause of failure."""
+    sentences = [] if flight.healthy else ["Every drone had a fault."]
+    if score.success:
+        who = "Every drone" if score.drones == len(flight.fleet.drones) else "Every drone without a fault"
+        sentences.append(f"{who} arrived in {score.time_s:.1f} s.")
+    by_cause: dict[str, list[tuple[float, int]]] = {}
+    for incident in score.incidents:
+        for drone in incident.drones:
+            if (drone, incident.cause) in score.failures:
+                by_cause.setdefault(incident.cause, []).append((incident.time_s, drone))
+    for cause, found in by_cause.items():
+        (first_s, _), (last_s, _) = found[0], found[-1]
+        when = "" if cause == "timeout" else f"{', first' * (last_s > first_s)} at {first_s:.1f} s"
+        sentences.append(f"{name_drones(flight, (drone for _, drone in found))} {CAUSE_WORDS[cause]}{when}.")
+    if flight.not_landed:
+        sentences.append(f"{name_drones(flight, flight.not_landed)} did not finish landing.")
+    return " ".join(sentences)
 
 
 def describe(summary: dict[str, Any]) -> dict[str, tuple[str, str]]:
@@ -45,6 +81,9 @@ def describe(summary: dict[str, Any]) -> dict[str, tuple[str, str]]:
         )
         if key == "failures":
             value = "; ".join(f"{CAUSE_WORDS[cause]}: {count}" for cause, count in value.items()) or "none"
+        elif key == "faults_not_struck":
+            missed = (f"{fault} in {count} of {summary['episodes']} episodes" for fault, count in value.items())
+            value = "; ".join(missed) or "none"
         elif key == "skill_use":
             value = ", ".join(f"{share:.0%}" for share in value) or None
         rows[key] = (label, "n/a" if value is None else pattern.format(value))

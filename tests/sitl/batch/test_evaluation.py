@@ -1,8 +1,11 @@
 import json
+import shlex
 import threading
 
 import numpy as np
 import pytest
+from reports import Page
+from rig import constant_bundle
 
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import Handling, paper_fleet
@@ -61,3 +64,24 @@ def test_eval_flies_a_tuned_bundle_with_its_handling(capsys, tmp_path):
 def test_flags_that_cannot_be_met_are_refused(capsys, arguments, cause):
     assert main(["eval", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_report_lists_every_failure_and_a_command_that_flies_each_again(tmp_path, capsys):
+    save_bundle(constant_bundle(), tmp_path / "plain.zip")
+    flags = ["--course", "dense", "--no-shield", "--conditions", "rough", "--drones", "3", "--seed", "2"]
+    assert main(["eval", str(tmp_path / "plain.zip"), *flags, "--episodes", "11", "--out", str(tmp_path)]) == 0
+    page = Page((tmp_path / "report.html").read_text())
+    listed = [attributes["data-failure"] for _, attributes in page.tags if "data-failure" in attributes]
+    assert listed == [str(number) for number in range(1, 12)]
+    assert {"8 of 11 failures are replayed: see all", "✕ 0 of 11 succeeded", "--no-shield"} <= set(page.texts)
+    fifth = page.episodes[4]
+    assert shlex.split(fifth["command"])[:3] == ["hacasdm", "eval", str(tmp_path / "plain.zip")]
+    assert main([*shlex.split(fifth["command"])[1:], "--out", str(tmp_path / "again")]) == 0
+    assert Page((tmp_path / "again" / "report.html").read_text()).episodes == [fifth]
+
+
+def test_an_episode_flies_the_same_alone_as_among_others():
+    pilot = PolicyPilot(load_bundle(), FLEET)
+    *_, among = fly_episodes(episodes(4), pilot)
+    (alone,) = fly_episodes(list(episodes(4))[-1:], pilot)
+    assert np.array_equal(alone.position, among.position)

@@ -5,11 +5,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mav
-from rig import constant_bundle, straight_site
+from rig import constant_bundle
 
 from hacasdm_runtime import cli
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_runtime.config.site_writer import save_site
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.link.tlog import TlogReader
@@ -27,12 +26,6 @@ def sitl(capsys, *flags):
 def on_the_pads(course="empty", drones=5, **settings):
     fleet = paper_fleet(drones)
     return closing(Simulation(Episode(make_course(course, 0, fleet), fleet), Settings(**settings), constant_bundle()))
-
-
-@pytest.fixture
-def short_site(tmp_path):
-    save_site(straight_site(drones=2, length_m=8.0, heading=1.0, height_m=2.5), tmp_path / "site")
-    return tmp_path / "site"
 
 
 def test_the_demo_crosses_the_forest_and_writes_a_report_and_logs_that_replay(tmp_path, capsys):
@@ -130,6 +123,7 @@ def test_a_ground_station_sees_every_vehicle_and_can_command_one():
         ("--connect /dev/ttyNone", "takes no serial device"),
         ("--site SITE --drones 3", "--site brings its own fleet"),
         ("--site SITE --trees TREES", "a tree stands on the pad of drone"),
+        ("--connect udpin:127.0.0.1:1 --wind-mps 3", "cannot go with --connect"),
         ("--min-success 90", "a share from 0 to 1"),
         ("--jobs 0", "--jobs must be 1 or more"),
         ("--gui", "needs a display"),

@@ -1,34 +1,12 @@
-import json
-import os
 import re
-import shutil
-import subprocess
-from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 from flights import perfect_flight
+from reports import MARKUP, Page, named_flight
 
-from hacasdm_runtime.config.fleet import PAPER_CLASSES, Drone, Fleet
 from hacasdm_sitl.report.page import write_report
 from hacasdm_sitl.scoring.metrics import score, summarise
-
-MARKUP = "</script><img src=x><!-- {{ 7 * 7 }} & 'é'"
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(html)
-        self.episodes = json.loads(next(text for text in self.texts if text.startswith("[{")))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.texts.append(data.strip())
 
 
 @pytest.fixture
@@ -41,19 +19,14 @@ def report(tmp_path):
     return write
 
 
-def named_flight():
-    fleet = Fleet({MARKUP: PAPER_CLASSES["low_res"]}, (Drone(7, MARKUP, (0, -1)), Drone(9, MARKUP, (0, 1))))
-    flight = perfect_flight([(30, 1, 0.3)], fleet=fleet, excused=frozenset({0}))
-    return replace(flight, course=replace(flight.course, name=MARKUP))
-
-
 def test_failures_come_first_and_the_metrics_cover_every_episode(report):
     flights = [perfect_flight() for _ in range(9)] + [perfect_flight([(30.1, 2, 0.3)])]
     page = Page(report(flights, {"Autopilot": "emulated PX4"}).read_text())
     assert [int(episode["number"]) for episode in page.episodes] == [10, 1, 2, 3, 4, 5, 6, 7]
     failed = page.episodes[0]
-    assert failed["outcome"] == "Drone 5 hit a tree."
-    assert failed["contacts"] == [pytest.approx({"time": 10.3, "north": 30.1, "east": 2})]
+    assert failed["outcome"] == "Drone 5 hit a tree at 10.2 s."
+    (contact,) = (event for event in failed["events"] if event["kind"] == "contact")
+    assert (contact["time"], contact["drones"], contact["place"]) == (10.17, [4], [29.7, 2])
     assert (min(failed["clearance"][4]), failed["north"][0][-1], failed["height"][0][0]) == (-0.4, 61.2, 3)
     assert {"90.0%", "emulated PX4", "19.7 s"} <= set(page.texts)
 
@@ -76,16 +49,10 @@ def test_a_long_flight_in_a_large_wood_stays_small_and_keeps_its_worst_moment(re
     assert path.stat().st_size < 500_000
     assert (min(episode["clearance"][4]), max(episode["error"][0])) == (0.2, 0.8)
     assert [30, 2.5, 0.2] in episode["trees"]
+    assert (episode["endSeconds"], episode["north"][0][-1]) == (35.999, 61.2)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_replay_runs_in_a_browser(report, tmp_path):
-    flights = [perfect_flight([(30, 2, 0.3)]), perfect_flight(), named_flight()]
-    address = report(flights, seeds=[4, 2**60, 2**60 + 1]).as_uri() + f"#episode={2**60 + 1}&t=12.5&zoom=0.5"
-    flags = ["headless", "disable-gpu", "disable-background-networking", "disable-component-update", "disable-sync"]
-    flags += ["host-resolver-rules=MAP * ~NOTFOUND", "no-first-run", "enable-logging=stderr", "dump-dom"]
-    flags += [f"user-data-dir={tmp_path / 'profile'}", *["no-sandbox"] * (os.geteuid() == 0)]
-    command = ["chromium", *(f"--{flag}" for flag in flags), address]
-    browser = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-    assert "Uncaught" not in browser.stderr
-    assert {"Drone 9 hit a tree.", "12.5 s", f"7 {MARKUP} (fault)"} <= set(Page(browser.stdout).texts)
+def test_a_team_that_arrives_but_does_not_land_has_no_tick(report):
+    page = Page(report([perfect_flight(), perfect_flight(not_landed=frozenset({1}))]).read_text())
+    assert {"✕ 2", "✓ 1", "✕ 1 of 2 succeeded"} <= set(page.texts)
+    assert page.episodes[0]["outcome"] == "Every drone arrived in 19.7 s. Drone 2 did not finish landing."

@@ -11,7 +11,7 @@ from pytest import approx
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_sitl.scoring.contact import sphere_gap, tree_gaps, trunk_gap
 from hacasdm_sitl.scoring.integrity import integrity
-from hacasdm_sitl.scoring.paths import crosses, turning
+from hacasdm_sitl.scoring.paths import first_crossing, turning
 
 seeds = st.integers(0, 2**32)
 
@@ -41,7 +41,11 @@ def test_fence_crossings_match_shapely(seed):
     random = np.random.default_rng(seed)
     path, ring = random.normal(size=(6, 3)).cumsum(axis=0), random.normal(0, 3, (4, 2))
     expected = shapely.LineString(path[:, :2]).intersects(shapely.LinearRing(ring))
-    assert crosses(path, ring) == crosses(path, np.vstack([ring, ring[0]])) == expected
+    tick = first_crossing(path, ring)
+    assert tick == first_crossing(path, np.vstack([ring, ring[0]])) and np.isfinite(tick) == expected
+    if expected:
+        place = [np.interp(tick, range(len(path)), axis) for axis in path.T[:2]]
+        assert shapely.LinearRing(ring).distance(shapely.Point(place)) < 1e-9
 
 
 @pytest.mark.parametrize(("radius", "pitch"), [(2, 0), (10, 0), (3, 1), (2, 4)])

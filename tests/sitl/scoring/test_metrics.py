@@ -8,9 +8,9 @@ from flights import FENCE, perfect_flight
 from pytest import approx
 
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_sitl.scoring.flight import Contact
+from hacasdm_sitl.scoring.flight import Contact, Track
 from hacasdm_sitl.scoring.metrics import score, summarise, wilson_interval
-from hacasdm_sitl.scoring.printing import print_summary
+from hacasdm_sitl.scoring.printing import explain, print_summary
 
 # Slots: high_res (radius 0.2) 0 and 1 at (1.2, -1) and (1.2, 1); low_res (0.1) 2, 3 and 4 at (-0.8, -2), 0 and 2.
 
@@ -128,6 +128,80 @@ def test_a_drone_that_closed_ranks_must_still_end_at_its_own_slot():
     assert score(flight).failures == {(3, "timeout")}
 
 
+@pytest.mark.parametrize("fault", ["excused", "uncontrolled"])
+def test_when_every_drone_has_a_fault_all_are_judged(fault):
+    flight = perfect_flight(**{fault: frozenset(range(5))})
+    assert score(flight).success  # it struck too late to matter
+    flight.position[80:] = flight.position[80]
+    summary = summarise([score(flight)])
+    assert (summary["team_success"], summary["drone_success"], summary["success_time_s"]) == (0, 0, None)
+    assert explain(flight, score(flight)) == "Every drone had a fault. Drones 1, 2, 3, 4, 5 did not arrive in time."
+    assert score(perfect_flight([(30, 2, 0.3)], **{fault: frozenset(range(5))})).causes == ("tree",)
+
+
+def test_cross_track_is_the_centres_mean_distance_until_the_first_arrival():
+    flight = perfect_flight()
+    flight.position[:, 0, 1] += 0.5  # these two cancel, and height is no part of it
+    flight.position[:, 1, 1] -= 0.5
+    flight.position[50:60, :, 2] += 1
+    assert score(flight).cross_track_m == approx(0, abs=1e-9)
+    flight.position[10:43, :, 1] += 2
+    flight.position[100:166, :, 1] -= 0.5
+    flight.position[199:, :, 1] += 9  # the first arrival is at 59 m, in the 198th tick
+    assert summarise([score(flight)])["cross_track_m"] == approx((33 * 2 + 66 * 0.5) / 198)
+
+
+def test_cross_track_is_not_moved_by_a_drone_that_drops_out():
+    flight = perfect_flight(waypoints=[(0, 0, -3), (36, 48, -3)], excused=frozenset({4}))
+    flight.position[20:, 4] = flight.position[20, 4]
+    assert score(flight).cross_track_m == approx(0, abs=1e-6)
+
+
+def test_cross_track_on_a_survey_is_from_the_lane_being_flown():
+    lanes = [(0, 0, -3), (40, 0, -3), (40, 5, -3), (0, 5, -3)]
+    flight = perfect_flight(waypoints=lanes, fleet=paper_fleet(1))
+    at_the_corners = score(flight).cross_track_m
+    flight.position[20:60, :, 1] += 4  # 1 m from the lane back
+    counted = math.ceil(score(flight).time_s / 0.1) + 1
+    assert at_the_corners < 0.01 and score(flight).cross_track_m - at_the_corners == approx(4 * 40 / counted)
+
+
+def test_each_incident_is_timed_by_its_first_moment():
+    flight = perfect_flight(trees=[(30.1, 2, 0.3)])  # drone 4 starts at -0.8 m, and touches 0.4 m short of the centre
+    flight.position[49:60, 0, 2] += 2.2
+    flight.position[150, 2, 1] = -67  # from -2, so the fence at -15 is a fifth of the way
+    flight.position[170:172, 1, 1] = -1  # from 2 m off to the same place: they touch at 0.4 m
+    assert [tuple(incident) for incident in score(flight).incidents] == [
+        (approx(4.9), 0, "floor", 0),
+        (approx(30.5 / 3), 4, "tree", 0),
+        (approx(14.92), 2, "fence", 0),
+        (approx(16.98), 0, "drone", 1),
+    ]
+    assert explain(flight, score(flight)) == (
+        "Drone 1 sank below the floor at 4.9 s. Drone 5 hit a tree at 10.2 s. Drone 3 crossed the fence at 14.9 s. "
+        "Drones 1, 2 hit another drone at 17.0 s."
+    )
+
+
+def test_a_contact_that_only_the_physics_saw_has_the_physics_time():
+    touch = Contact(3, "drone", 2)
+    flight = perfect_flight(contacts=frozenset({touch}), contact_times_s={touch: -1.5})
+    assert score(flight).incidents == ((-1.5, 2, "drone", 3),)
+
+
+def test_take_off_and_landing_count_for_contacts_but_not_for_the_height_band():
+    flight = perfect_flight()
+    takeoff, landing = (Track(*(series[[end] * 30] for series in flight.whole)) for end in (0, -1))
+    takeoff.position[..., 2], landing.position[..., 2] = (
+        np.linspace(0, -3, 30)[:, None],
+        np.linspace(-3, 0, 30)[:, None],
+    )
+    flight = replace(flight, takeoff=takeoff, landing=landing)
+    assert (score(flight).success, score(flight).time_s) == (True, approx(59 / 3))
+    landing.position[10:, 3, 1] = 2  # onto drone 4, 11 ticks after the route's 200
+    assert score(flight).incidents == ((approx(21.09), 3, "drone", 4),)
+
+
 def test_one_drone_far_from_everything():
     alone = paper_fleet(1)
     assert score(perfect_flight([(30, 12, 0.5)], fleet=alone)).min_clearance_m == approx(11.3)
@@ -158,7 +232,7 @@ def test_summary(capsys):
     assert {key: summary[key] for key in expected} == approx(expected)
     assert (summary["team_success_ci"], summary["failures"]) == (approx([0.3006, 0.9544], abs=1e-4), {"tree": 1})
 
-    print_summary(summarise([bad]) | {"autopilot": "px4"})
+    print_summary(summarise([bad]) | {"autopilot": "px4", "passed": 0.0, "landed": 1.0})
     table = " ".join(capsys.readouterr().out.split())
-    for row in ("Team success 0.0%", "Time when successful n/a", "hit a tree: 1", "Autopilot px4"):
+    for row in ("Team success 0.0%", "Time when successful n/a", "hit a tree: 1", "Autopilot px4", "Landed 100.0%"):
         assert row in table

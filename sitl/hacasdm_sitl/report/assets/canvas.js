@@ -3,7 +3,30 @@
 const byId = id => document.getElementById(id);
 const theme = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const duration = episode => (episode.north[0].length - 1) * episode.frameSeconds;
+const duration = episode => episode.endSeconds - episode.startSeconds;
+const TROUBLE_COLOURS = { contact: "bad", breach: "bad", failure: "bad", fault: "warn" };
+const DIMMED = 0.18;  // the opacity of the other drones, while one is picked out
+
+// Frames are evenly spaced, except that the last may come sooner.
+const timeOf = (episode, frame) => Math.min(episode.startSeconds + frame * episode.frameSeconds, episode.endSeconds);
+function frameAt(episode, time) {
+  const last = episode.north[0].length - 1;
+  const before = clamp(Math.floor((time - episode.startSeconds) / episode.frameSeconds), 0, Math.max(last - 1, 0));
+  const [from, to] = [timeOf(episode, before), timeOf(episode, before + 1)];
+  return to > from ? before + clamp((time - from) / (to - from), 0, 1) : before;
+}
+
+function sample(series, frame) {
+  const before = Math.min(Math.floor(frame), series.length - 1);
+  return series[before] + (frame - before) * ((series[before + 1] ?? series[before]) - series[before]);
+}
+
+const placeAt = (episode, drone, frame) => [episode.north, episode.east].map(axis => sample(axis[drone], frame));
+
+// A view's `picked` is the index of the drone that is picked out, or null.
+const opacity = ({ picked }, drone) => (picked === null || picked === drone ? 1 : DIMMED);
+const pickedLast = ({ episode, picked }) => [...episode.drones.keys()].sort((a, b) => (a === picked) - (b === picked));
+const concerns = ({ picked }, event) => picked === null || event.drones.includes(picked);
 
 // The least of 1, 2 or 5 times a power of ten that is at least `size`.
 function roundStep(size) {

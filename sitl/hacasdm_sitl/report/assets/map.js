@@ -2,11 +2,8 @@
 
 const CLOSEST_VIEW_M = 12;
 const CONE_RAYS = 120;
-
-function sample(series, frame) {
-  const before = Math.min(Math.floor(frame), series.length - 1);
-  return series[before] + (frame - before) * ((series[before + 1] ?? series[before]) - series[before]);
-}
+const MARK_PX = 14;
+const MARKED = ["contact", "breach", "fault"];
 
 // Zoom 0 shows the whole flight; towards 1 the view closes in on the swarm's `centre`.
 function projection(episode, width, height, zoom, centre) {
@@ -78,34 +75,54 @@ function drawScaleAndCompass(pen, height, { scale, heading }) {
   label(pen, metres + " m", [60 + metres * scale, y], ink, "left");
 }
 
-function drawMap(canvas, episode, time, zoom, showCones) {
-  const { pen, width, height } = surface(canvas);
-  const frame = time / episode.frameSeconds;
-  const now = episode.drones.map((_, index) => [episode.north, episode.east].map(axis => sample(axis[index], frame)));
-  const yaws = episode.yaw.map(series => sample(series, frame));
-  const team = now.filter((_, index) => episode.error[index][0] !== null);
-  const centre = [0, 1].map(axis => team.reduce((sum, point) => sum + point[axis], 0) / team.length);
-  const view = projection(episode, width, height, zoom, centre);
+// A contact is a ring, a breach a square and a fault a diamond. Each is bold once it has happened.
+function drawMark(pen, [x, y], kind, happened) {
+  const colour = theme(TROUBLE_COLOURS[kind]), width = happened ? 3 : 1;
+  if (kind === "contact") return circle(pen, [x, y], MARK_PX, colour, width);
+  const corners = [0, 1, 2, 3, 4].map(corner => ((corner + (kind === "fault" ? 0 : 0.5)) * Math.PI) / 2);
+  stroke(pen, corners.map(angle => [x + MARK_PX * Math.cos(angle), y + MARK_PX * Math.sin(angle)]), colour, width);
+}
 
-  episode.drones.forEach((drone, index) => {
-    if (showCones) {
-      trace(pen, sightOutline(episode.trees, now[index], yaws[index], drone).map(view.place));
-      Object.assign(pen, { fillStyle: drone.colour, globalAlpha: Math.min(0.15, 0.8 / now.length) });
+function drawMarks(pen, view, place) {
+  const { episode, time } = view;
+  for (const event of episode.events.filter(({ kind }) => MARKED.includes(kind))) {
+    const places = event.place ? [event.place] : event.drones.map(drone => placeAt(episode, drone, frameAt(episode, event.time)));
+    pen.globalAlpha = concerns(view, event) ? 1 : DIMMED;
+    for (const point of places) drawMark(pen, place(point), event.kind, event.time <= time);
+  }
+}
+
+// Returns where on the canvas each drone is.
+function drawMap(canvas, view) {
+  const { episode, time, picked } = view, { pen, width, height } = surface(canvas);
+  const frame = frameAt(episode, time);
+  const now = episode.drones.map((_, index) => placeAt(episode, index, frame));
+  const yaws = episode.yaw.map(series => sample(series, frame));
+  const followed = now.filter((_, index) => (picked === null ? episode.drones[index].measured : index === picked));
+  const centre = [0, 1].map(axis => followed.reduce((sum, point) => sum + point[axis], 0) / followed.length);
+  const map = projection(episode, width, height, view.zoom, centre);
+
+  for (const index of pickedLast(view)) {
+    const drone = episode.drones[index];
+    if (view.cones && opacity(view, index) === 1) {
+      trace(pen, sightOutline(episode.trees, now[index], yaws[index], drone).map(map.place));
+      Object.assign(pen, { fillStyle: drone.colour, globalAlpha: Math.min(0.15, 0.8 / followed.length) });
       pen.fill();
     }
-    const path = episode.north[index].map((north, at) => view.place([north, episode.east[index][at]]));
-    pen.globalAlpha = 0.2;
+    const path = episode.north[index].map((north, at) => map.place([north, episode.east[index][at]]));
+    pen.globalAlpha = index === picked ? 0.5 : 0.2 * opacity(view, index);
     stroke(pen, path, drone.colour);
-    pen.globalAlpha = 1;
-    stroke(pen, [...path.slice(0, Math.floor(frame) + 1), view.place(now[index])], drone.colour, 2);
-  });
-  drawCourse(pen, episode, view);
-  for (const { north, east, time: when } of episode.contacts) {
-    circle(pen, view.place([north, east]), 13, theme("bad"), when <= time ? 3 : 1);
+    pen.globalAlpha = opacity(view, index);
+    stroke(pen, [...path.slice(0, Math.floor(frame) + 1), map.place(now[index])], drone.colour, index === picked ? 3 : 2);
   }
-  episode.drones.forEach((drone, index) => {
+  pen.globalAlpha = 1;
+  drawCourse(pen, episode, map);
+  drawMarks(pen, view, map.place);
+  for (const index of pickedLast(view)) {
     const shielded = episode.shielded[index][Math.round(frame)];
-    drawDrone(pen, view.place(now[index]), yaws[index] - view.heading, drone, view.scale, shielded);
-  });
-  drawScaleAndCompass(pen, height, view);
+    pen.globalAlpha = Math.sqrt(opacity(view, index));  // its neighbours stay plain enough to name
+    drawDrone(pen, map.place(now[index]), yaws[index] - map.heading, episode.drones[index], map.scale, shielded);
+  }
+  drawScaleAndCompass(pen, height, map);
+  return now.map(map.place);
 }

@@ -1,10 +1,12 @@
-// The controls. An address ending in #episode=3&t=12.5&zoom=0.5 opens paused at that moment.
+// The controls. The address follows the replay: #episode=3&t=12.5&zoom=0.5&drone=4 opens paused at that moment.
 
 const CLASS_HUES = [34, 212, 292, 168, 326, 70];
+const ADDRESS_EVERY_MS = 400;  // browsers refuse a page that rewrites its address much more often
+const PICK_WITHIN_PX = 24;
 const episodes = JSON.parse(byId("episodes").textContent);
-const tabs = [...document.querySelectorAll("nav button")];
 const linePlots = [...document.querySelectorAll(".plots canvas")];
-let episode, time = 0, animation = null;
+const view = { episode: null, time: 0, zoom: 0, cones: true, picked: null };
+let animation = null, addressTimer = null, onMap = [];
 
 function colourDrones(drones) {
   const kinds = [...new Set(drones.map(drone => drone.kind))];
@@ -16,21 +18,25 @@ function colourDrones(drones) {
   }
 }
 
-function fillLegend(list, entries) {
-  list.replaceChildren(...entries.map(([colour, text]) => {
-    const item = document.createElement("li"), swatch = document.createElement("i");
-    swatch.style.background = colour;
-    item.append(swatch, text);
-    return item;
-  }));
+function writeAddress() {
+  const address = new URLSearchParams({ episode: view.episode.number, t: +view.time.toFixed(2) });
+  if (view.zoom) address.set("zoom", +view.zoom.toFixed(2));
+  if (view.picked !== null) address.set("drone", view.episode.drones[view.picked].id);
+  history.replaceState(null, "", "#" + address);
+  clearTimeout(addressTimer);
+  addressTimer = null;
 }
 
 function draw() {
-  byId("time").value = time;
-  byId("clock").textContent = time.toFixed(1) + " s";
-  drawMap(byId("map"), episode, time, +byId("zoom").value, byId("cones").checked);
-  for (const canvas of linePlots) drawLines(canvas, episode, time);
-  drawSkills(byId("skill"), episode, time);
+  if (!view.episode) return;
+  byId("time").value = view.time;
+  byId("clock").textContent = tenths(view.time) + " s";
+  onMap = drawMap(byId("map"), view);
+  for (const canvas of linePlots) drawLines(canvas, view);
+  drawSkills(byId("skill"), view);
+  showStates(view);
+  followEvents(view.time);
+  addressTimer ??= setTimeout(writeAddress, ADDRESS_EVERY_MS);
 }
 
 function pause() {
@@ -40,13 +46,14 @@ function pause() {
 }
 
 function play() {
-  if (time >= duration(episode)) time = 0;
+  const { startSeconds, endSeconds } = view.episode;
+  if (view.time >= endSeconds) view.time = startSeconds;
   let before = null;
   const advance = now => {
-    time = Math.min(time + ((now - (before ?? now)) / 1000) * byId("speed").value, duration(episode));
+    view.time = Math.min(view.time + ((now - (before ?? now)) / 1000) * byId("speed").value, endSeconds);
     before = now;
     draw();
-    if (time < duration(episode)) animation = requestAnimationFrame(advance);
+    if (view.time < endSeconds) animation = requestAnimationFrame(advance);
     else pause();
   };
   animation = requestAnimationFrame(advance);
@@ -55,40 +62,83 @@ function play() {
 
 function seek(seconds) {
   pause();
-  time = clamp(seconds, 0, duration(episode));
+  view.time = clamp(seconds, view.episode.startSeconds, view.episode.endSeconds);
   draw();
 }
 
-function choose(index) {
-  episode = episodes[index];
-  colourDrones(episode.drones);
-  tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === index));
-  byId("outcome").textContent = episode.outcome;
-  byId("time").max = duration(episode);
-  const name = drone => `${drone.id} ${drone.kind}${drone.faulted ? " (fault)" : ""}`;
-  fillLegend(byId("drones"), episode.drones.map(drone => [drone.colour, name(drone)]));
-  const skills = [...new Set(episode.skill.flat())].sort((a, b) => a - b);
-  fillLegend(byId("skills"), skills.map(skill => [skillColour(skill), skill < 0 ? "no skill" : "skill " + skill]));
-  seek(0);
-  if (!matchMedia("(prefers-reduced-motion)").matches) play();
+// Picks out the drone at an index, or none.
+function pick(index) {
+  view.picked = index >= 0 ? index : null;
+  byId("picked").selectedIndex = index + 1;
+  fillEvents(view, seek);
+  draw();
 }
 
+const togglePick = index => pick(index === view.picked ? -1 : index);
+
+function showEpisode(number, outcome, command) {
+  pause();
+  clearTimeout(addressTimer);
+  addressTimer = null;
+  view.episode = episodes.find(episode => episode.number === number) ?? null;
+  document.body.classList.toggle("absent", !view.episode);
+  for (const tab of document.querySelectorAll("nav button")) tab.ariaPressed = tab.dataset.episode === number;
+  byId("outcome").textContent = outcome;
+  byId("command").textContent = command;
+  byId("again").hidden = !command;
+}
+
+function showAbsent(number) {
+  const listed = [...document.querySelectorAll("[data-failure]")].find(item => item.dataset.failure === number);
+  const name = `${byId("unit").textContent.toLowerCase()} ${number}`;
+  const outcome = `This report has no replay of ${name}. ${listed?.querySelector("span").textContent ?? ""}`;
+  showEpisode(number, outcome.trim(), listed?.querySelector("code")?.textContent ?? "");
+}
+
+// Without a time, a failure opens paused where it first went wrong, and a success plays from the start of the route.
 function openAddress() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  byId("zoom").value = +wanted.get("zoom") || 0;
-  choose(Math.max(0, episodes.findIndex(({ number }) => number === wanted.get("episode"))));
-  if (wanted.has("t")) seek(+wanted.get("t") || 0);
+  const wanted = new URLSearchParams(location.hash.slice(1)), number = wanted.get("episode") ?? episodes[0].number;
+  const episode = episodes.find(other => other.number === number);
+  if (!episode) return showAbsent(number);
+  showEpisode(number, episode.outcome, episode.command);
+  colourDrones(episode.drones);
+  fillDrones(episode, togglePick);
+  fillSkills(episode);
+  byId("remarks").replaceChildren(...episode.remarks.map(text => element("li", {}, text)));
+  Object.assign(byId("time"), { min: episode.startSeconds, max: episode.endSeconds });
+  byId("zoom").value = view.zoom = clamp(+wanted.get("zoom") || 0, 0, 1);
+  const trouble = episode.success ? null : episode.events.find(event => TROUBLE_COLOURS[event.kind] === "bad");
+  view.time = clamp(+(wanted.get("t") ?? trouble?.time) || 0, episode.startSeconds, episode.endSeconds);
+  pick(episode.drones.findIndex(drone => String(drone.id) === wanted.get("drone")));
+  if (!wanted.has("t") && !trouble && !matchMedia("(prefers-reduced-motion)").matches) play();
 }
 
-tabs.forEach((tab, index) => (tab.onclick = () => choose(index)));
+document.onclick = ({ target }) => {
+  if (target.matches("[data-copy]")) copyCommand(target);
+  if (target.matches("#to-failures")) byId("failures").scrollIntoView();
+  if (target.matches("[data-episode]")) {
+    if (view.episode) writeAddress();  // so that Back returns to this moment
+    history.pushState(null, "", "#" + new URLSearchParams({ episode: target.dataset.episode }));
+    openAddress();
+    if (target.closest("#failures")) byId("replay").scrollIntoView();
+  }
+};
 byId("play").onclick = () => (animation === null ? play() : pause());
 byId("time").oninput = event => seek(+event.target.value);
+byId("picked").onchange = event => pick(event.target.selectedIndex - 1);
+byId("map").onclick = event => {
+  const away = onMap.map(([x, y]) => Math.hypot(x - event.offsetX, y - event.offsetY)), least = Math.min(...away);
+  togglePick(least <= PICK_WITHIN_PX ? away.indexOf(least) : -1);
+};
 for (const canvas of [...linePlots, byId("skill")]) {
   canvas.onpointerdown = canvas.onpointermove = event => {
-    if (event.buttons === 1) seek(timeAt(event, episode));
+    if (event.buttons === 1) seek(timeAt(event, view.episode));
   };
 }
-byId("zoom").oninput = byId("cones").onchange = window.onresize = draw;
-matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+byId("zoom").oninput = byId("cones").onchange = () => {
+  Object.assign(view, { zoom: +byId("zoom").value, cones: byId("cones").checked });
+  draw();
+};
+window.onresize = matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 window.onhashchange = openAddress;
 openAddress();
