@@ -4,14 +4,17 @@ The two lowest bits of the time name the link that carried the frame.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
 from hacasdm_runtime.link.mavlink import V1_MAGIC, V2_MAGIC, check_frame
 
 TIME_STEP_US = 4
 _STAMP_SIZE = 8
+_LONGEST_GAP_S = 3600.0  # beyond this, the recorder's date was set
+_LONGEST_DISORDER_S = 5.0  # two threads of a ground station may write out of order; more means that the date was set
 _RECORD_START = re.compile(rb"\x00.{7}[\xfd\xfe]", re.DOTALL)  # times begin with a zero byte until the year 4253
 
 
@@ -76,3 +79,20 @@ class TlogReader:
                 self.damaged += in_step
                 found = _RECORD_START.search(content, at + 1)
                 at, in_step = found.start() if found else len(content), False
+
+
+def timed(records: Iterable[Record]) -> Iterator[tuple[float, Record]]:
+    """Each record with its seconds from the start, which never fall, whatever was done to the recorder's date.
+
+    No checksum covers a time, so each is taken as the median of itself and its two neighbours.
+    """
+    earlier_us, last_us, elapsed_us, now_s = None, None, 0, 0.0
+    for record, later in pairwise(chain(records, [None])):
+        assert record is not None
+        time_us = sorted((earlier_us or record.time_us, record.time_us, (later or record).time_us))[1]
+        gap_us = 0 if last_us is None else time_us - last_us
+        earlier_us, last_us = record.time_us, time_us
+        if -_LONGEST_DISORDER_S < gap_us / 1e6 < _LONGEST_GAP_S:
+            elapsed_us += gap_us
+        now_s = max(now_s, elapsed_us / 1e6)
+        yield now_s, record

@@ -6,6 +6,7 @@ import os
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 from pymavlink import mavutil
 from rig import KEYS, Rig, constant_bundle, straight_site
 
@@ -16,7 +17,12 @@ from hacasdm_runtime.agent.replay import replay_log
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.tlog import TlogReader
-from hacasdm_runtime.model.bundle import save_bundle
+from hacasdm_runtime.model.bundle import make_bundle, save_bundle
+from hacasdm_sitl.commands.replay import replay
+
+
+def run(*arguments):
+    return cli.run_command(replay, "replay", list(map(str, arguments)))
 
 
 def read_with_pymavlink(path, name):
@@ -29,7 +35,7 @@ def read_with_pymavlink(path, name):
 @pytest.mark.parametrize(("name", "reboots", "setpoints"), [("2015", 1, 0), ("guided", 0, 370)])
 def test_real_logs(samples, capsys, name, reboots, setpoints):
     path = samples / "flights" / f"arducopter-{name}.tlog"
-    assert cli.main(["replay", str(path), "--json"]) == 0
+    assert run(path, "--json") == 0
     result = json.loads(capsys.readouterr().out)
     positions = sum(bool(message.lat) for message in read_with_pymavlink(path, "GLOBAL_POSITION_INT"))
     assert result["positions"] == pytest.approx(positions, abs=name == "2015" and 30)  # damage costs pymavlink more
@@ -74,8 +80,37 @@ def test_a_drones_own_log_reproduces_its_setpoints_exactly(flown, index):
 
 def test_another_bundle_does_not_reproduce_them(flown, tmp_path, capsys):
     save_bundle(constant_bundle((0.0, 0.2, 0.0, 0.0)), tmp_path / "other.zip")
-    assert cli.main(["replay", str(flown[0] / "1.tlog"), "--bundle", str(tmp_path / "other.zip")]) == 1
+    assert run(flown[0] / "1.tlog", "--bundle", tmp_path / "other.zip") == 1
     assert "Another bundle flew this log" in capsys.readouterr().out
+
+
+def test_a_log_flown_on_a_bundle_that_is_not_at_hand_gives_its_timeline(flown, tmp_path, capsys):
+    flew, names = flown[1].bundle, ["low_res"]
+    parts = ({name: part[name] for name in names} for part in (flew.policies, flew.manifest.classes, flew.vectors))
+    policies, classes, vectors = parts
+    save_bundle(make_bundle(policies, None, classes, vectors, "other", 1), tmp_path / "other.zip")
+    for flags, status, cause in [
+        ((), 0, "the shipped bundle is not"),
+        (("--bundle", tmp_path / "other.zip"), 1, "has no policy for its class 'high_res'"),
+    ]:
+        assert run(flown[0] / "1.tlog", *flags) == status
+        printed = capsys.readouterr().out
+        assert "agent: holding: ordered to hold" in printed and "train" not in printed
+        assert cause in printed and f"the bundle that flew it ({flew.digest[:8]})" in printed
+
+
+def test_a_log_of_an_older_format_is_read_whole_and_not_flown_again(flown, tmp_path, capsys, monkeypatch):
+    path, read_header = flown[0] / "1.tlog", recording.read_header
+    whole = replay_log(path)
+    monkeypatch.setattr(recording, "read_header", lambda frames: structs.replace(read_header(frames), version=0))
+    assert run(path, "--bundle", flown[0] / "bundle.zip", "--out", tmp_path, "--json") == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["reproduced"], result["setpoints"], len(result["events"])) == (
+        None,
+        whole.setpoints,
+        len(whole.events),
+    )
+    assert "its format is version 0" in result["not_flown_again"] and (tmp_path / "report.html").is_file()
 
 
 def test_a_log_cut_by_a_power_loss_replays_as_far_as_it_goes(flown, tmp_path):
@@ -101,10 +136,12 @@ def test_what_is_no_log_is_refused(tmp_path, content):
         replay_log(tmp_path / "x.tlog")
 
 
-def test_a_newer_format_is_refused(flown, monkeypatch):
-    monkeypatch.setattr(recording, "VERSION", 0)
-    with pytest.raises(InputError, match="format is version 1"):
-        replay_log(flown[0] / "1.tlog")
+def test_a_newer_format_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(recording, "VERSION", 99)
+        (tmp_path / "x.tlog").write_bytes(Rig().drones[0].log.getvalue())
+    with pytest.raises(InputError, match="format is version 99"):
+        replay_log(tmp_path / "x.tlog")
 
 
 def test_the_log_folder_stays_within_its_limit_and_touches_nothing_else(tmp_path):
