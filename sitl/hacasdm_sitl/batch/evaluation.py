@@ -12,7 +12,7 @@ from hacasdm_runtime.decision.tick import SHIELDED_MPS
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.parallel import map_ahead
-from hacasdm_sitl.physics.airframe import GRAVITY
+from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_sitl.scoring.flight import Flight
 
 DRONES_AT_ONCE = 320
@@ -65,7 +65,7 @@ def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simula
     for w, episode in enumerate(episodes):
         simulator.load(w, episode)
     world, body, mind = simulator.worlds.world, simulator.worlds.body, simulator.worlds.mind
-    columns = (body["position"], body["lean"][..., :2], body["yaw"], mind["correction"], mind["skill"])
+    columns = (body["position"], body["lean"], body["yaw"], mind["correction"], mind["skill"])
     ticks = [[column.copy() for column in columns]]
     while world["live"].any():
         if watch:
@@ -81,7 +81,7 @@ def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simula
             episode.fleet,
             TICK_S,
             position[flown].copy(),
-            np.arctan(lean[flown] / GRAVITY),
+            np.arctan(np.stack([lean[flown].real, lean[flown].imag], axis=-1) / GRAVITY),
             yaw[flown].copy(),
             correction[flown] > SHIELDED_MPS,
             skill[flown].copy() if pilot.uses_skills else np.full_like(skill[flown], -1),

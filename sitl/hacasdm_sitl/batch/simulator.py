@@ -98,7 +98,7 @@ class Simulator:
         minds["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
         held = fleet.held_to(episode.handling)
         for index, (drone, draw) in enumerate(zip(fleet.drones, random.random(len(bodies)), strict=True)):
-            kind = getattr(drone, "autopilot", None) or ("px4" if draw < episode.px4_share else "ardupilot")
+            kind = drone.autopilot or ("px4" if draw < episode.px4_share else "ardupilot")
             read = advised_settings(kind, fleet.vehicle(index))
             rate(minds[index], held.vehicle(index), *followable(class_limits(held.vehicle(index)), read))
             tune_point_mass(bodies[index], kind, read, episode.lag_s, episode.authority)

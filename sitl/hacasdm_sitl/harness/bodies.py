@@ -54,7 +54,7 @@ class Bodies:
     def _kinds(self, offered: Sequence[Kind]) -> list[Kind]:
         """Each drone's autopilot: the one that its fleet names, or else the next in turn."""
         drones = self.episode.fleet.drones
-        return [getattr(drone, "autopilot", None) or offered[k % len(offered)] for k, drone in enumerate(drones)]
+        return [drone.autopilot or offered[k % len(offered)] for k, drone in enumerate(drones)]
 
     @staticmethod
     def _describe(names: Sequence[str], stock: bool) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.agent.firmware import KINDS
+from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.transports import open_link
 from hacasdm_sitl.autopilot.firmware import parameters_for
@@ -37,7 +38,9 @@ class FirmwareAircraft(Bodies):
             self._gcs = stack.enter_context(open_link(settings.gcs)) if settings.gcs else None
             self._airframes["has_firmware"], self._throttles = True, self._airframes["throttles"]
             self._world.advance(_SETTLING_S, (0.0, 0.0), _NO_TREES)
-            self._has_moved = False
+            self._has_moved = False  # until then they stand frozen, and a last tremor would pass for a gyro's bias
+            self._airframes["velocity"] = self._airframes["rates"] = 0.0
+            self._airframes["specific_force"] = -GRAVITY * self._airframes["axes"][:, :, 2]
             self.bridges = self._start(settings, stack)
             self._await_boot()
             self._stack = stack.pop_all()
