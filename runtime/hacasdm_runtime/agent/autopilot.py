@@ -135,7 +135,7 @@ class Autopilot:
         position: Vector | None = None,
     ) -> bytes:
         """The frame that `steer` sends. `position` is in the site's frame."""
-        speed_limit, accel_limit, _, yaw_limit, climb_limit = self.limits
+        speed_limit, accel_limit, _, yaw_limit, climb_limit, *_ = self.limits
         accel, firmware = _within(accel, accel_limit), self.telemetry.firmware
         local = position and self.telemetry.estimates.to_local(position)
         if local and firmware and firmware.holds_setpoints:  # so it is given the reference of the middle of the tick

@@ -9,7 +9,9 @@ from hacasdm_runtime.decision.geometry import GRAVITY
 
 LEAN_SHARE = 0.75
 """Of the acceleration at the steepest lean. The rest is for drag, wind and the autopilot's own corrections."""
-LEAN_LAG_MPS2 = 1.8
+CLIMB_ACCEL_SHARE = 0.5
+"""ArduCopter closes an error of height with half of its vertical acceleration, and overshoots if that is less."""
+LEAN_LAG_MPS2 = 3.0
 """The most by which the lean may trail a reference whose acceleration is changing: the jerk limit times its lag."""
 
 _LEAST_LIMIT = 0.01  # a parameter below this means "no limit" or "use the default"
@@ -24,6 +26,8 @@ class Limits(NamedTuple):
     jerk_mps3: float = inf
     yaw_rate_rps: float = inf
     climb_mps: float = inf
+    climb_accel_mps2: float = inf
+    climb_jerk_mps3: float = inf
 
 
 def class_limits(vehicle: VehicleClass) -> Limits:
@@ -57,5 +61,7 @@ def followable(ceiling: Limits, read: Mapping[str, float]) -> Limits:
         min(shaped_jerk(read), LEAN_LAG_MPS2 / lean_lag_s if lean_lag_s else inf),
         lowest(read, "yaw_rate_rps"),
         lowest(read, "climb_mps", "descent_mps"),
+        CLIMB_ACCEL_SHARE * lowest(read, "climb_accel_mps2"),
+        lowest(read, "climb_jerk_mps3"),
     )
     return Limits(*map(min, ceiling, allowed))

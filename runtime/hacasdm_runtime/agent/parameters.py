@@ -92,6 +92,8 @@ _TIMEOUT = Advice(
 )
 _ACCEL = _at_least(lambda vehicle: vehicle.accel_mps2, "The class's `accel_mps2`", _SLOWER)
 _JERK = _at_least(lambda vehicle: vehicle.jerk_mps3, "The class's `jerk_mps3`", _SLOWER)
+_CLIMB_ACCEL = _at_least(lambda _: 2.5, "2.5 m/s²", "it is slow to give way in height")
+_CLIMB_JERK = _at_least(lambda _: 10.0, "10 m/s³", "it is slow to give way in height")
 _LOW_BATTERY, _NO_PILOT, _NO_STATION, _FENCE = map(
     _climbs, ("on a low battery", "if the pilot's radio is lost", "if a ground station is lost", "at its own fence")
 )
@@ -111,6 +113,8 @@ ARDUCOPTER_PARAMETERS = (
     Parameter("speed_mps", {"WPNAV_SPEED": _CENTI, "WP_SPD": 1}, 1000.0, _SPEED),
     Parameter("climb_mps", {"WPNAV_SPEED_UP": _CENTI, "WP_SPD_UP": 1}, 250.0, _CLIMB),
     Parameter("descent_mps", {"WPNAV_SPEED_DN": _CENTI, "WP_SPD_DN": 1}, 150.0, _CLIMB),
+    Parameter("climb_accel_mps2", {"WPNAV_ACCEL_Z": _CENTI, "WP_ACC_Z": 1}, 100.0, _CLIMB_ACCEL),
+    Parameter("climb_jerk_mps3", {"PSC_JERK_Z": 1, "PSC_JERK_D": 1, "PSC_D_JERK": 1}, 5.0, _CLIMB_JERK),
     Parameter("tilt_rad", {"ANGLE_MAX": _CENTIDEGREE, "ATC_ANGLE_MAX": _DEGREE}, 3000),
     Parameter("roll_accel", {"ATC_ACCEL_R_MAX": _CENTIDEGREE, "ATC_ACC_R_MAX": _DEGREE}, 110000.0),
     Parameter("pitch_accel", {"ATC_ACCEL_P_MAX": _CENTIDEGREE, "ATC_ACC_P_MAX": _DEGREE}, 110000.0),

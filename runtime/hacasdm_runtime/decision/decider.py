@@ -94,16 +94,9 @@ class Decider:
         """Forget the flight, and keep the settings."""
         onboard.start_over(self._drone, self._team)
 
-    def set_limits(
-        self,
-        speed_mps: float = math.inf,
-        accel_mps2: float = math.inf,
-        jerk_mps3: float = math.inf,
-        yaw_rate_rps: float = math.inf,
-        climb_mps: float = math.inf,
-    ) -> None:
-        """Keep within the autopilot's limits where they are below the class's, and fly slower to match."""
-        rate(self._mind, self._vehicle, speed_mps, accel_mps2, jerk_mps3, yaw_rate_rps, climb_mps)
+    def set_limits(self, **limits: float) -> None:
+        """Keep within the autopilot's limits, named as in `setup.rate`. Those left out are the class's again."""
+        rate(self._mind, self._vehicle, **limits)
 
     def set_team_speed(self, speed_mps: float) -> None:
         """Cruise no faster than this: the slowest member's `speed_mps`."""

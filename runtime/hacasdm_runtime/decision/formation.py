@@ -26,7 +26,7 @@ _STAGGER_M = 0.42
 _PREVIEW_M = 0.5
 _SETTLING_M = 2.0
 _PATIENCE_S = 2.5
-_FULL_SPEED_MARGIN_M = 0.18  # a drone that needs a wider margin, in gusts for instance, also slows down
+_FULL_SPEED_MARGIN_M = 0.2  # a drone that needs a wider margin, in gusts for instance, also slows down
 _CAUTION = 2.2  # 1/m
 
 Pose = tuple[float, float, float, float, float]

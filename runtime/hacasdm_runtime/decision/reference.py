@@ -20,7 +20,6 @@ A tuned bundle may say more.
 """
 JERK_SHARE = 0.7
 """The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
-CLIMB_MPS2 = 1.0
 
 OBSTACLE_MARGIN_M = 0.155
 """In calm air. The margin grows as the drone is pushed off its setpoints, and with its position's error."""
@@ -30,12 +29,12 @@ BLIND_MARGIN_M = 0.18
 CAMERA_SILENCE_S = 0.7
 CALM_M = 0.1
 """The RMS tracking error that the calm margin covers."""
-ERROR_MARGIN = 1.0
-"""The margin grows by this much of any more, up to `MOST_ERROR_MARGIN_M`."""
 MOST_ERROR_MARGIN_M = 0.3
-ERROR_LASTS = 0.7
-"""The share of the present tracking error that is still there when a command bites."""
+"""The margin grows by any more than that, up to this."""
+LEAD_S = 0.05
+"""Drag makes the vehicle fall short of a swerve, so it starts one this much sooner than its reference would need."""
 
+_CLIMB_GAIN = 3.0  # 1/s
 _TICK = f32(TICK_S)
 _ONE = f32(1)
 _TINY = f32(1e-9)
@@ -73,8 +72,8 @@ def look_ahead(mind: Record, own: Record) -> None:
     """
     measure_tracking(mind, own)
     for axis in range(2):
-        mind.ahead[axis] = mind.position[axis] + ERROR_LASTS * mind.tracking.error[axis]
-    strays = clip(ERROR_MARGIN * (math.sqrt(mind.tracking.mean_square) - CALM_M), 0.0, MOST_ERROR_MARGIN_M)
+        mind.ahead[axis] = mind.position[axis] + mind.tracking.error[axis] + LEAD_S * mind.velocity[axis]
+    strays = clip(math.sqrt(mind.tracking.mean_square) - CALM_M, 0.0, MOST_ERROR_MARGIN_M)
     mind.margin = OBSTACLE_MARGIN_M + strays + 0.6 * clip(mind.limits.accuracy - 0.03, 0.0, 0.3)
     mind.margin -= SQUEEZE_M * held_up(mind)
     if is_blind(mind):  # its map is then in its peers' frames alone
@@ -90,7 +89,9 @@ def drive(mind: Record, north: float, east: float, down: float) -> None:
     acceleration[0], acceleration[1] = chase(
         error, (acceleration[0], acceleration[1]), chase_gain(limits), limits.accel, JERK_SHARE * limits.jerk
     )
-    acceleration[2] = clip(3.0 * (down - velocity[2]), -CLIMB_MPS2, CLIMB_MPS2)
+    climb_jerk = JERK_SHARE * limits.climb_jerk
+    gain = min(_CLIMB_GAIN, climb_jerk / limits.climb_accel)
+    acceleration[2], _ = chase((down - velocity[2], 0.0), (acceleration[2], 0.0), gain, limits.climb_accel, climb_jerk)
     for axis in range(3):
         mind.setpoint[axis] = velocity[axis]
         velocity[axis] += TICK_S * acceleration[axis]

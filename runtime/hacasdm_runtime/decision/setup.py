@@ -13,7 +13,7 @@ from hacasdm_runtime.decision.route import Route
 Fence = Sequence[NDArray[np.float64]]
 """Closed rings of north and east corners. No edge of any is crossed."""
 
-CLIMB_MPS = 1.0
+CLIMB_MPS, CLIMB_MPS2, CLIMB_MPS3 = 1.0, 1.0, 10.0
 ACCURACY_M = 0.03
 COAST_S = 1.6
 """A tuned ArduCopter whose setpoints cease at 3 m/s stops in 4.6 m."""
@@ -42,6 +42,7 @@ def configure(
     limits["lag"] = [lags.get(drone.vehicle_class, LAG_S) for drone in fleet.drones]
     limits["team_speed"], limits["climb"] = limits["speed"].min(), np.minimum(CLIMB_MPS, 0.7 * limits["speed"])
     limits["accuracy"], limits["coast_s"], limits["thinnest"] = ACCURACY_M, COAST_S, thinnest_m
+    limits["climb_accel"], limits["climb_jerk"] = CLIMB_MPS2, CLIMB_MPS3
     limits["below"], limits["above"] = route.below_m, route.above_m
     minds["rated"] = limits
     teams["slot"] = route.slots
@@ -57,6 +58,8 @@ def rate(
     jerk_mps3: float = math.inf,
     yaw_rate_rps: float = math.inf,
     climb_mps: float = math.inf,
+    climb_accel_mps2: float = math.inf,
+    climb_jerk_mps3: float = math.inf,
 ) -> None:
     """Keep a drone within its autopilot's limits where they are below its class's, and slower to match."""
     accel, jerk = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
@@ -65,6 +68,7 @@ def rate(
         limits["speed"], limits["accel"], limits["jerk"] = speed, accel, jerk
         limits["yaw_rate"] = min(math.radians(vehicle.yaw_rate_dps), yaw_rate_rps)
         limits["climb"] = min(CLIMB_MPS, climb_mps, 0.7 * speed)
+        limits["climb_accel"], limits["climb_jerk"] = min(CLIMB_MPS2, climb_accel_mps2), min(CLIMB_MPS3, climb_jerk_mps3)
 
 
 def fence_edges(fence: Fence) -> NDArray[np.float64]:

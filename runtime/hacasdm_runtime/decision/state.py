@@ -113,6 +113,8 @@ LIMITS = record(
     ("climb", "f8"),
     ("accel", "f8"),
     ("jerk", "f8"),
+    ("climb_accel", "f8"),
+    ("climb_jerk", "f8"),
     ("yaw_rate", "f8"),
     ("lag", "f8"),  # from deciding on a setpoint to flying it, s
     ("accuracy", "f8"),  # reported standard deviation of the position, m

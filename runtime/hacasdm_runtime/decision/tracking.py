@@ -19,7 +19,7 @@ GENTLE_FROM_M, GENTLEST_AT_M = 0.2, 0.5
 """The RMS tracking errors between which the limits fall from their rated values to `GENTLEST` of them."""
 GENTLEST = 0.4
 
-_DELAY_LEARNING_S = 2.0
+_DELAY_LEARNING_S = 10.0  # any quicker, and the drag of one manoeuvre is taken for a delay
 _DELAY_SHOWS_MPS = 1.0  # at lower speeds an error along the track says little about the delay
 _ERROR_RISE_S, _ERROR_FALL_S = 1.0, 5.0
 _EASING_S, _RECOVERY_S = 1.5, 15.0  # slow enough that a way out which the shield has planned can still be flown

@@ -78,7 +78,7 @@ class ArduCopter(Autopilot):
         craft, values, braking = self.estimator.craft, self.parameters, self.mode == Mode.BRAKE
         read = quantities(ARDUCOPTER_PARAMETERS, values)
         read |= {"accel_mps2": _BRAKE_ACCEL_MPS2, "jerk_mps3": _BRAKE_JERK_MPS3} if braking else {}
-        tune_arducopter(craft["level"], craft["vertical"], read, values["WPNAV_ACCEL_Z"] / 100)
+        tune_arducopter(craft["level"], craft["vertical"], read)
         craft["yaw_rate_limit"] = read["yaw_rate_rps"]
         self.navigator.cruise = Speeds(*(values[f"WPNAV_SPEED{way}"] / 100 for way in ("", "_UP", "_DN")))
 

@@ -14,7 +14,6 @@ ARDUCOPTER_DEFAULTS: dict[str, float] = stock_values(ARDUCOPTER_PARAMETERS) | {
     "LAND_SPEED": 50,
     "PILOT_SPEED_UP": 250,
     "RTL_ALT": 1500,
-    "WPNAV_ACCEL_Z": 100.0,
 }
 
 PX4_DEFAULTS: dict[str, float] = stock_values(PX4_PARAMETERS) | {

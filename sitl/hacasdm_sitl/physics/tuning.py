@@ -17,15 +17,16 @@ _MOST_LIFT_MPS2 = 7.5
 _GAINS = ("position_gain", "velocity_gain", "integral_gain", "derivative_gain")
 
 
-def tune_arducopter(level: np.void, vertical: np.void, read: Mapping[str, float], climb_accel_mps2: float = 1.0) -> None:
+def tune_arducopter(level: np.void, vertical: np.void, read: Mapping[str, float]) -> None:
     """`read` is as `agent.parameters.quantities` gives it. What it does not cover has the firmware's default."""
     _set(level, (1.0, 2.0, 1.0, 0.25), shaped=True, push_limit=lean_accel(read), tilt_gain=4.5)
     level["accel_limit"] = max(read["accel_mps2"], _LEAST_ACCEL_MPS2)
     level["jerk_limit"] = max(min(shaped_jerk(read), 1e3), _LEAST_JERK_MPS3)
     level["lean_time_s"] = max(read["lean_time_s"], _LEAST_LEAN_TIME_S)
     level["lean_accel_limit"] = min(lowest(read, "roll_accel", "pitch_accel"), _MOST_LEAN_ACCEL)
-    _set(vertical, (1.0, 5.0, 0.0, 0.0), shaped=True, push_limit=_MOST_LIFT_MPS2, jerk_limit=5.0)
-    vertical["accel_limit"] = max(climb_accel_mps2, _LEAST_ACCEL_MPS2)
+    _set(vertical, (1.0, 5.0, 0.0, 0.0), shaped=True, push_limit=_MOST_LIFT_MPS2)
+    vertical["accel_limit"] = max(read["climb_accel_mps2"], _LEAST_ACCEL_MPS2)
+    vertical["jerk_limit"] = max(read["climb_jerk_mps3"], _LEAST_JERK_MPS3)
 
 
 def tune_px4(level: np.void, vertical: np.void, read: Mapping[str, float]) -> None:
