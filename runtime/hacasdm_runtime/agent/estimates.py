@@ -11,6 +11,7 @@ STALE_S = 0.5
 JUMP_M = 0.75
 
 _DOUBT_MPS2 = 8.0  # what it may have done between two samples
+_MOST_STEPS = 2.0  # the last change of velocity and yaw is taken to go on for no more samples than this
 _PAIRING_S = 0.25  # a local position is compared with a global one no farther from it than this
 _SAME_ORIGIN_M = 0.15
 _ORIGIN_SMOOTHING = 0.3  # global positions come in steps of a centimetre
@@ -97,10 +98,12 @@ class Estimates:
         span_s = time_s - nearest.time_s
         if not abs(span_s) <= STALE_S:
             return None
-        _, position, velocity, yaw = nearest
+        _, _, velocity, yaw = nearest
         if (gap_s := nearest.time_s - other.time_s) > 0.005:
-            yaw += remainder(yaw - other.yaw, tau) * min(span_s / gap_s, 2.0)
-        return Fix(time_s, plus(position, velocity, span_s), velocity, remainder(yaw, tau))
+            steps = min(span_s / gap_s, _MOST_STEPS)
+            velocity = plus(velocity, plus(velocity, other.velocity, -1.0), steps)
+            yaw += remainder(yaw - other.yaw, tau) * steps
+        return Fix(time_s, _carried(nearest, time_s, velocity), velocity, remainder(yaw, tau))
 
     def accept_shift(self) -> None:
         """Take the estimate as it now stands."""

@@ -11,8 +11,11 @@ LEAN_SHARE = 0.75
 """Of the acceleration at the steepest lean. The rest is for drag, wind and the autopilot's own corrections."""
 CLIMB_ACCEL_SHARE = 0.5
 """ArduCopter closes an error of height with half of its vertical acceleration, and overshoots if that is less."""
-LEAN_LAG_MPS2 = 3.0
-"""The most by which the lean may trail a reference whose acceleration is changing: the jerk limit times its lag."""
+EASED_LEAN_LAG_MPS2, DIRECT_LEAN_LAG_MPS2 = 1.5, 3.0
+"""The jerk limit times the lean's time constant: how far the lean may trail the reference before a swarm weaves.
+
+The first is for ArduCopter, which shapes each setpoint again and then eases its lean. The second is for PX4.
+"""
 
 _LEAST_LIMIT = 0.01  # a parameter below this means "no limit" or "use the default"
 _STEEPEST_RAD = radians(80)
@@ -54,11 +57,12 @@ def shaped_jerk(read: Mapping[str, float]) -> float:
 
 def followable(ceiling: Limits, read: Mapping[str, float]) -> Limits:
     """The lower of a class's limits and its autopilot's. `read` is as `parameters.quantities` gives it."""
-    lean_lag_s = max(read.get("lean_time_s", 0.0), 1 / lowest(read, "roll_gain", "pitch_gain"))
+    eased = EASED_LEAN_LAG_MPS2 / max(read.get("lean_time_s", 0.0), _LEAST_LIMIT)
+    direct = DIRECT_LEAN_LAG_MPS2 * lowest(read, "roll_gain", "pitch_gain")
     allowed = Limits(
         lowest(read, "speed_mps"),
         min(lowest(read, "accel_mps2"), LEAN_SHARE * lean_accel(read)),
-        min(shaped_jerk(read), LEAN_LAG_MPS2 / lean_lag_s if lean_lag_s else inf),
+        min(shaped_jerk(read), eased, direct),
         lowest(read, "yaw_rate_rps"),
         lowest(read, "climb_mps", "descent_mps"),
         CLIMB_ACCEL_SHARE * lowest(read, "climb_accel_mps2"),

@@ -10,4 +10,4 @@ class Options(msgspec.Struct, frozen=True):
     shield: bool = True
     sharing: bool = True  # use peers' scans
     shadow: bool = False  # decide and log, but command nothing
-    position_hz: float = 10.0  # how often the autopilot is asked for its position
+    position_hz: float = 20.0  # how often the autopilot is asked for its position; at 10, a turn blurs the map

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from hacasdm_runtime.config.fleet import VehicleClass
 
 HEADROOM = 1.5
-"""Speed limits are advised this far above the class's, since the autopilot's own corrections count against them."""
+"""Limits of speed and jerk are advised this far above the need, since the autopilot's own corrections count too."""
 LONGEST_TIMEOUT_S = 0.5
 SLOWEST_CLIMB_MPS = 1.0
+USEFUL_JERK_MPS3 = 10.0
+"""With its default ATC_INPUT_TC, ArduCopter is flown at no more than this."""
 
 _ROUNDING = 0.01  # as a share: a value that a ground station has rounded is still accepted
 _CENTI, _DEGREE, _CENTIDEGREE = 0.01, radians(1), radians(0.01)
@@ -91,7 +93,12 @@ _TIMEOUT = Advice(
     required=True,
 )
 _ACCEL = _at_least(lambda vehicle: vehicle.accel_mps2, "The class's `accel_mps2`", _SLOWER)
-_JERK = _at_least(lambda vehicle: vehicle.jerk_mps3, "The class's `jerk_mps3`", _SLOWER)
+_JERK = _at_least(
+    lambda vehicle: min(vehicle.jerk_mps3, USEFUL_JERK_MPS3),
+    f"{HEADROOM} × the class's `jerk_mps3`, up to {HEADROOM * USEFUL_JERK_MPS3:g} m/s³",
+    _SLOWER,
+    HEADROOM,
+)
 _CLIMB_ACCEL = _at_least(lambda _: 2.5, "2.5 m/s²", "it is slow to give way in height")
 _CLIMB_JERK = _at_least(lambda _: 10.0, "10 m/s³", "it is slow to give way in height")
 _LOW_BATTERY, _NO_PILOT, _NO_STATION, _FENCE = map(

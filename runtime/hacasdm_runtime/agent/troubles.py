@@ -17,12 +17,13 @@ SPACING_PER_ACCURACY = 8.0
 """Slots must be this many standard deviations apart: each drone keeps two from its peers, and needs room to dodge."""
 LOST_M = 0.6
 """An RMS tracking error past this is more than the margins can cover."""
-MOST_WANDER_M = 0.1
+MOST_WANDER_M = 0.15
 """Of the estimate. Past this, its true error reaches half a metre."""
 
 _JUMP_HOLD_S = 2.0
 _DOUBT_S = 1.0  # older PX4 disowns its position for a moment on any fault of its estimator, such as a clipped sample
 _GENTLE_BELOW, _BRISK_ABOVE = 0.8, 0.9  # shares of its limits, apart so that the note does not flicker
+_WARY_ABOVE_M, _TRUSTING_BELOW_M = 0.1, 0.07  # of wander, likewise; a quiet IMU stays under both
 
 
 class Trouble(NamedTuple):
@@ -60,7 +61,7 @@ class Troubles:
         self.needed_m = accuracy_needed_m(site)
         self._telemetry, self._team, self._decider = telemetry, team, decider
         self._jumps, self._jumped_s = 0, -inf
-        self._gentle = False
+        self._gentle = self._wary = False
 
     @property
     def inaccurate(self) -> bool:
@@ -89,4 +90,7 @@ class Troubles:
     def caution(self) -> str:
         """Why it flies well below its limits, if it does."""
         self._gentle = self._decider.agility < (_BRISK_ABOVE if self._gentle else _GENTLE_BELOW)
+        self._wary = self._telemetry.estimates.wander_m > (_TRUSTING_BELOW_M if self._wary else _WARY_ABOVE_M)
+        if self._wary:
+            return f"slowly, since {WANDERING.note}"
         return "gently, since it strays from its setpoints" if self._gentle else ""

@@ -8,7 +8,7 @@ from hacasdm_runtime.decision.state import Array
 from hacasdm_runtime.jit import kernel
 from hacasdm_sitl.physics.airframe import roll_and_pitch
 from hacasdm_sitl.physics.sensors import Sensors
-from hacasdm_sitl.physics.wander import WANDER_S, next_wander
+from hacasdm_sitl.physics.wander import next_wander
 
 Vector = tuple[float, float, float]
 
@@ -20,7 +20,8 @@ _DRAWS = 256  # steps' worth, taken from the generator at a time
 class Estimator:
     """Follows one airframe. `position` is in the site's frame, and `local` about this vehicle's own origin."""
 
-    def __init__(self, sensors: Sensors) -> None:
+    def __init__(self, sensors: Sensors, wander_mps: float = 0.0) -> None:
+        self.wander_mps = wander_mps  # the RMS error of its velocity in flight, on each axis
         self.sensors, self.craft, self.frame, self.gnss = sensors, sensors.craft, sensors.frame, sensors.gnss
         self.resets = 0
         self.unaided_s: float | None = None  # how long it has been without satellites
@@ -41,7 +42,7 @@ class Estimator:
             self._coasting += self._drift * dt
             self.gnss.error += self._coasting * dt
         errors = self._position_error, self._velocity_error
-        wander_mps = WANDER_S * self.sensors.vibration_mps2 if self.craft["powered"] else 0.0
+        wander_mps = self.wander_mps if self.craft["powered"] else 0.0
         _err(self._wander, wander_mps, dt, self._draws, self._drawn, self.gnss.error, self._coasting, *errors)
         self._drawn += 1
         self.position: Vector = (self._true_position + self._position_error).tolist()

@@ -9,6 +9,7 @@ from hacasdm_sitl.autopilot.base import Autopilot
 from hacasdm_sitl.autopilot.estimator import Estimator
 from hacasdm_sitl.autopilot.px4 import Px4
 from hacasdm_sitl.physics.sensors import CELLS, Sensors
+from hacasdm_sitl.physics.tuning import wander_mps
 
 
 def parameters_for(kind: Kind, vehicle: VehicleClass, stock: bool) -> dict[str, float]:
@@ -20,6 +21,7 @@ def make_autopilot(
     kind: Kind, system_id: int, sensors: Sensors, changes: dict[str, float], warm: bool = True
 ) -> Autopilot:
     """An autopilot with these `changes` to its firmware's defaults. A `warm` one has finished booting."""
+    estimator = Estimator(sensors, wander_mps(kind, sensors.vibration_mps2))
     if kind == "px4":
-        return Px4(system_id, Estimator(sensors), changes, warm)
-    return ArduCopter(system_id, Estimator(sensors), {"MOT_BAT_VOLT_MAX": CELLS * FULL_CELL_V} | changes, warm)
+        return Px4(system_id, estimator, changes, warm)
+    return ArduCopter(system_id, estimator, {"MOT_BAT_VOLT_MAX": CELLS * FULL_CELL_V} | changes, warm)

@@ -10,8 +10,7 @@ from hacasdm_runtime.jit import inlined, kernel
 from hacasdm_sitl.batch.chance import normal
 from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds
 from hacasdm_sitl.physics.response import DRAG_PER_S, follow_lean, limited, run_loops, settle
-from hacasdm_sitl.physics.sensors import QUIET_MPS2
-from hacasdm_sitl.physics.wander import WANDER_S, next_wander
+from hacasdm_sitl.physics.wander import next_wander
 from hacasdm_sitl.scoring.contact import sphere_gap, trunk_gap
 from hacasdm_sitl.world.wind import next_gust
 
@@ -46,7 +45,7 @@ def move(worlds: Worlds, w: int) -> None:
         body, mind, outcome = bodies[index], worlds.mind[w, index], worlds.outcome[w, index]
         _send(mind, body.sent[world.tick % SENT_TICKS], 0.0 if body.level.shaped else 0.5 * TICK_S)
         draw = complex(normal(world), normal(world))
-        body.wander[0], body.wander[1] = next_wander(body.wander[0], body.wander[1], WANDER_S * QUIET_MPS2, TICK_S, draw)
+        body.wander[0], body.wander[1] = next_wander(body.wander[0], body.wander[1], body.wander_mps, TICK_S, draw)
         start = (body.position[0], body.position[1])
         for substep in range(SUBSTEPS):
             due = world.tick * SUBSTEPS + substep - world.command_delay
@@ -75,9 +74,10 @@ def fly_substep(world: Record, body: Record, sent: Array, age: float) -> None:
     error = complex(body.bias[0], body.bias[1]) + body.wander[0]
     air = complex(world.wind[0] + world.gust[0], world.wind[1] + world.gust[1])
     for _ in range(_LOOP_STEPS):
-        run_loops(body.level, position + error, velocity + body.wander[1], _LOOP_DT)
-        body.lean, body.lean_rate = follow_lean(body.level, body.lean, body.lean_rate, _LOOP_DT)
+        # In this order, each stage takes the one before as it was a step ago, which stands in for the rotors' lag.
         accel = body.lean + DRAG_PER_S * (air - velocity)
+        body.lean, body.lean_rate = follow_lean(body.level, body.lean, body.lean_rate, _LOOP_DT)
+        run_loops(body.level, position + error, velocity + body.wander[1], _LOOP_DT)
         velocity += _LOOP_DT * (limited(accel, body.true_accel) if body.true_accel else accel)
         position += _LOOP_DT * velocity
     body.position[0], body.position[1] = position.real, position.imag

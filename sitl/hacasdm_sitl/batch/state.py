@@ -43,6 +43,7 @@ BODY = record(
     ("yaw_rate", "f8"),
     ("bias", "f8", 3),  # of its position estimate
     ("wander", "c16", 2),  # of its horizontal position and velocity estimates
+    ("wander_mps", "f8"),  # the RMS of the second
     ("heading_bias", "f8"),
     ("radius", "f8"),
     ("true_accel", "f8"),  # the most that the airframe gives, whatever is asked; 0 for no such limit

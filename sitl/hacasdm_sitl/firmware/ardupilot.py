@@ -29,7 +29,7 @@ _THRUST_EXPO = 0.65  # its default MOT_THST_EXPO, which the motors here match
 _STOCK_RADIUS_M = 0.27  # the airframe that its default rate gains suit; a smaller one turns faster, in proportion
 _CAPACITY_MAH = 6000
 _CURRENT_A = _CAPACITY_MAH * 3.6 / ENDURANCE_S
-_GNSS_DELAY_MS = 100
+_GNSS_DELAY_MS = 120  # its simulated receiver's 100, and the time on the wire
 _GNSS_SPEED_ERROR_MPS = 0.05  # at most, on each axis
 
 

@@ -1,6 +1,7 @@
-"""Setting up the position loops from an autopilot's parameters, for both simulators."""
+"""Setting up the position loops and the estimate's wander for an autopilot, for both simulators."""
 
 import functools
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,10 +11,13 @@ from hacasdm_runtime.agent.limits import lean_accel, lowest, shaped_jerk
 from hacasdm_runtime.agent.parameters import advised_values, quantities, stock_values
 from hacasdm_runtime.config.fleet import VehicleClass
 from hacasdm_sitl.physics.response import LAG_S
+from hacasdm_sitl.physics.sensors import QUIET_MPS2
 
 _LEAST_ACCEL_MPS2, _LEAST_JERK_MPS3, _LEAST_LEAN_TIME_S = 0.5, 1.0, 0.03
 _MOST_LEAN_ACCEL = 100.0  # rad/s², for a limit of "none"
 _MOST_LIFT_MPS2 = 7.5
+_RECEIVER_WANDER_MPS = {"ardupilot": 0.027, "px4": 0.012}
+_VIBRATION_WANDER_S = 0.12
 _GAINS = ("position_gain", "velocity_gain", "integral_gain", "derivative_gain")
 
 
@@ -37,6 +41,11 @@ def tune_px4(level: np.void, vertical: np.void, read: Mapping[str, float]) -> No
     _set(vertical, (1.0, 4.0, 2.0, 0.0), shaped=False, push_limit=_MOST_LIFT_MPS2)
 
 
+def wander_mps(kind: Kind, vibration_mps2: float = QUIET_MPS2) -> float:
+    """The RMS error of an autopilot's velocity estimate on each axis, as measured on its firmware."""
+    return math.hypot(_RECEIVER_WANDER_MPS[kind], _VIBRATION_WANDER_S * vibration_mps2)
+
+
 @functools.lru_cache(maxsize=256)
 def advised_settings(kind: Kind, vehicle: VehicleClass) -> Mapping[str, float]:
     """The quantities of an autopilot that has the advised parameters."""
@@ -46,7 +55,7 @@ def advised_settings(kind: Kind, vehicle: VehicleClass) -> Mapping[str, float]:
 
 def tune_point_mass(body: np.void, kind: Kind, read: Mapping[str, float], lag_s: float, authority: float = 1.0) -> None:
     """Set up a batch simulator's body, whose lean lags by `lag_s`, and whose limits are `authority` times the stated."""
-    level = body["level"]
+    level, body["wander_mps"] = body["level"], wander_mps(kind)
     (tune_px4 if kind == "px4" else tune_arducopter)(level, body["vertical"], read)
     level["lean_time_s"] *= lag_s / LAG_S
     level["tilt_gain"] *= LAG_S / lag_s

@@ -7,8 +7,6 @@ from hacasdm_runtime.jit import inlined
 
 Axes = TypeVar("Axes", float, complex)
 
-WANDER_S = 0.12
-"""The RMS error of the velocity for each m/s² of vibration, as measured on both firmwares."""
 VELOCITY_S = 1.5
 """How long an error of the velocity lasts."""
 POSITION_S = 1.5
