@@ -19,7 +19,7 @@ from hacasdm_runtime.config.fleet_file import load_fleet
 from hacasdm_runtime.config.flight_plan import FlightPlan, Room, plan_flight
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.map_options import LengthUnit, MapOptions
-from hacasdm_runtime.config.mission import count_waypoints, is_flown_to, mission_stops
+from hacasdm_runtime.config.mission import count_waypoints, has_position, mission_stops
 from hacasdm_runtime.config.mission_file import WPL_HEADER, MissionFile, read_mission_file
 from hacasdm_runtime.config.passage import widest_passage
 from hacasdm_runtime.config.placing import place_trees, surroundings
@@ -202,7 +202,7 @@ def examine_mission(path: Path, fleet: Fleet) -> Findings:
 
 def _frame_without_site(mission: MissionFile) -> Frame:
     """About home, or else about the first position in the file."""
-    places = [(*item.params[4:6], math.nan) for item in mission.items if is_flown_to(item, mission)]
+    places = [(*item.params[4:6], math.nan) for item in mission.items if has_position(item)]
     places += [(*zone.points[0], math.nan) for zone in mission.zones if zone.points]
     for latitude, longitude, altitude in [mission.home] if mission.home else places:
         if abs(latitude) + abs(longitude) > 0:

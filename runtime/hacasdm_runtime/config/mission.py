@@ -23,6 +23,7 @@ _LOITERS = {
     mavlink.MAV_CMD_NAV_LOITER_TIME,
     mavlink.MAV_CMD_NAV_LOITER_TO_ALT,
 }
+_PLACED = {*_WAYPOINTS, *_LOITERS, mavlink.MAV_CMD_NAV_TAKEOFF, mavlink.MAV_CMD_NAV_LAND}
 _ENDINGS = {mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH, mavlink.MAV_CMD_NAV_LAND, mavlink.MAV_CMD_NAV_LOITER_UNLIM}
 _JUMPS = {mavlink.MAV_CMD_DO_JUMP, mavlink.MAV_CMD_DO_JUMP_TAG}
 _MARKERS = {mavlink.MAV_CMD_JUMP_TAG, mavlink.MAV_CMD_DO_LAND_START}
@@ -55,12 +56,9 @@ def count_waypoints(mission: MissionFile) -> int:
     return sum(item.command in _WAYPOINTS for item in mission.items)
 
 
-def is_flown_to(item: Item, mission: MissionFile) -> bool:
-    """Whether an item has a position that the mission's autopilot would go to."""
-    takes_off_there = item.command == mavlink.MAV_CMD_NAV_TAKEOFF and not mission.ardupilot
-    return _has_position(item) and (
-        takes_off_there or item.command in {*_WAYPOINTS, *_LOITERS, mavlink.MAV_CMD_NAV_LAND}
-    )
+def has_position(item: Item) -> bool:
+    """Whether an item is a take-off, waypoint, loiter or landing with a latitude and a longitude of its own."""
+    return item.command in _PLACED and not all(angle == 0 or math.isnan(angle) for angle in item.params[4:6])
 
 
 def locate(frame: Frame, latitude: float, longitude: float) -> tuple[float, float]:
@@ -146,7 +144,7 @@ def _stop(item: Item, last: Stop | None, mission: MissionFile, frame: Frame, sea
         raise InputError("its altitude is above terrain, of which there is no map; plan it relative to home")
     elif item.frame not in _ABOVE_SEA | _ABOVE_HOME:
         raise InputError(f"frame {item.frame} is not a global one; use 3 (above home) or 0 (above sea level)")
-    elif is_flown_to(item, mission):
+    elif has_position(item) and not _takes_off_in_place(item, mission):
         north, east = locate(frame, latitude, longitude)
         if item.command == mavlink.MAV_CMD_NAV_TAKEOFF and _is_at_home(item, mission, frame):
             north = east = 0.0
@@ -166,8 +164,8 @@ def _stop(item: Item, last: Stop | None, mission: MissionFile, frame: Frame, sea
     return Stop(item.name, north, east, altitude - frame.altitude_m * (item.frame in _ABOVE_SEA))
 
 
-def _has_position(item: Item) -> bool:
-    return not all(angle == 0 or math.isnan(angle) for angle in item.params[4:6])
+def _takes_off_in_place(item: Item, mission: MissionFile) -> bool:
+    return item.command == mavlink.MAV_CMD_NAV_TAKEOFF and mission.ardupilot
 
 
 def _is_at_home(item: Item, mission: MissionFile, frame: Frame) -> bool:
@@ -194,8 +192,7 @@ def _refuse_if_it_moves(item: Item) -> None:
 
 
 def _simplifications(item: Item, mission: MissionFile, frame: Frame) -> Iterator[str]:
-    takes_off_in_place = item.command == mavlink.MAV_CMD_NAV_TAKEOFF and mission.ardupilot
-    if takes_off_in_place and _has_position(item) and not _is_at_home(item, mission, frame):
+    if _takes_off_in_place(item, mission) and has_position(item) and not _is_at_home(item, mission, frame):
         yield "the take-off's position is ignored, as ArduCopter ignores it"
     if item.command == mavlink.MAV_CMD_NAV_LOITER_UNLIM:
         yield "the endless loiter ends the route, and the swarm lands there"

@@ -73,7 +73,7 @@ def read_mission_file(path: Path) -> MissionFile:
         mission = _read_plan(text) if text.lstrip().startswith("{") else _read_wpl(text)
         if len(mission.items) > MAX_ITEMS:
             raise InputError(f"has {len(mission.items):,} items, and the limit is {MAX_ITEMS:,}")
-        if mission.home and not (mission.home[0] or mission.home[1]):
+        if mission.home and not abs(mission.home[0]) + abs(mission.home[1]) > 0:
             mission.home = None  # planned with no vehicle connected
         return mission
 
@@ -146,7 +146,7 @@ def _read_plan(text: str) -> MissionFile:
     except (ValueError, RecursionError) as error:
         raise InputError(f"is not valid JSON: {error}") from None
     if document.get("fileType", "Mission") == "Mission" and "items" in document:  # the older .mission file
-        if str(document.get("version")) != "2":
+        if document.get("version") not in (2, "2"):
             raise InputError(f"is a mission in an early format of QGroundControl; {_SAVE_AGAIN}")
         document = {"fileType": "Plan", "mission": document}
     if document.get("fileType") in ("GeoFence", "RallyPoints"):

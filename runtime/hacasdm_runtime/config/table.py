@@ -22,6 +22,9 @@ _TITLE_WITH_UNIT = re.compile(rf"(.{{1,80}}?)(?:[\s_./,-]+(?:in )?|\s*[(\[]\s*)(
 _MISSING = {"", "na", "n/a", "null", "none", "-", "."}
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ .,'])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # 1,234.5 and 1.234,5
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}([ '])\d{3}(?:\1\d{3})*")  # 1 234 and 1'234
+_MILLIONS = re.compile(r"[-+]?\d{1,3}([.,]\d{3}){2,}")  # beside which 499.988 would be misread
+_TOTALS = {"total", "totals", "sum", "mean", "average"}
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
 
 
@@ -74,6 +77,8 @@ def parse_table(text: str, is_header: Callable[[set[str]], bool]) -> Table | Non
             raise InputError(
                 f"line {number}: has {len(row)} columns, and the header on line {filled[index][0]} has {len(columns)}"
             )
+    if (label := records[-1][1][0].strip(" :")).lower() in _TOTALS:
+        raise InputError(f"line {records[-1][0]}: {label!r} seems to sum up the table; remove that row")
     return Table(columns, [row for _, row in records], [number for number, _ in records])
 
 
@@ -95,7 +100,8 @@ def read_metres(table: Table, columns: Sequence[Column]) -> NDArray[np.float64]:
             try:
                 numbers[index] = _number(cell, unit)
             except ValueError:
-                raise InputError(f"line {table.lines[index]}: {column.title} is {cell[:40]!r}, not a number") from None
+                cause = "write the table without thousands marks" if _MILLIONS.fullmatch(cell) else "not a number"
+                raise InputError(f"line {table.lines[index]}: {column.title} is {cell[:40]!r}, {cause}") from None
         numbers *= METRES[unit]
     return values.T
 
@@ -107,7 +113,7 @@ def _number(cell: str, unit: str) -> float:
         if cell.lower() in _MISSING:
             return math.nan
     cell = cell.removesuffix(unit).strip()
-    if grouped := _GROUPED.fullmatch(cell):
+    if grouped := _GROUPED.fullmatch(cell) or _SPACED.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     return float(cell.replace(",", "."))
 

@@ -234,6 +234,12 @@ def test_a_mission_planned_without_a_home_says_that_it_needs_an_origin(write):
     assert "needs an [origin]" in warnings
 
 
+def test_without_a_home_the_first_place_to_fly_to_stands_for_it(write):
+    trigger_camera = [2, 203, 0, 0, 0, 0, 1, 0, 0]
+    text = plan(trigger_camera, row(TAKEOFF, at=(9, 0), altitude=10), A).replace(str(HOME[0]) + ",", "NaN,", 1)
+    assert flown(write(for_ardupilot(text)))[0] == near([(0, 0, 10), (41, 0, 10)])
+
+
 def test_a_low_mission_keeps_its_altitude_and_gets_a_narrower_band(write):
     route = examine(write(wpl(row(TAKEOFF, altitude=1.5), row(WAYPOINT, at=(20, 0))))).plan.route
     assert (route.waypoints[:, 2].tolist(), route.below_m) == ([-1.5, -1.5], 1.0)
