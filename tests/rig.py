@@ -26,16 +26,13 @@ from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.link.tlog import TlogWriter
 from hacasdm_runtime.model.bundle import make_bundle
 from hacasdm_runtime.operator.core import Operator
-from hacasdm_sitl.autopilot.arducopter import ArduCopter
-from hacasdm_sitl.autopilot.estimator import Estimator
-from hacasdm_sitl.autopilot.parameters import arducopter_tuning, px4_tuning
-from hacasdm_sitl.autopilot.px4 import Px4
+from hacasdm_sitl.autopilot.firmware import make_autopilot, parameters_for
 from hacasdm_sitl.physics.airframe import make_airframes
+from hacasdm_sitl.physics.sensors import Sensors
 from hacasdm_sitl.world.camera import cast_scan
 
 TICK_S = 0.1
 KEYS, PRIVATE = generate_keys()
-AUTOPILOTS = {"ardupilot": (ArduCopter, arducopter_tuning), "px4": (Px4, px4_tuning)}
 NO_TREES = np.zeros((0, 3))
 
 
@@ -88,17 +85,19 @@ def pack(message, system, component):
 
 
 class Aircraft:
-    """An autopilot and a camera on a point that flies the velocity it is asked, 0.1 s late."""
+    """An autopilot and a camera on a point that flies its setpoints at once. Its sensors are exact."""
 
-    def __init__(self, site, index, kind, pad, trees=NO_TREES, parameters=None, warm=True):
+    def __init__(self, site, index, kind, pad, trees=NO_TREES, stock=False, warm=True):
         self.vehicle, self.trees = site.fleet.vehicle(index), trees
         self.craft = make_airframes([self.vehicle])[0]
         self.position, self.velocity = self.craft["position"], self.craft["velocity"]
         self.position[:], self.ground, self.craft["axes"] = pad, pad[2], np.eye(3)
         self.craft["yaw"] = site.route.start_heading
-        firmware, tuning = AUTOPILOTS[kind]
-        parameters = tuning(self.vehicle) if parameters is None else parameters
-        self.pilot = firmware(site.fleet.drones[index].id, Estimator(self.craft, site.frame), parameters, warm)
+        sensors = Sensors(self.craft, site.frame, np.random.default_rng(index))
+        sensors.gnss.error[:] = 0.0
+        parameters = parameters_for(kind, self.vehicle, stock)
+        self.pilot = make_autopilot(kind, site.fleet.drones[index].id, sensors, parameters, warm)
+        self.pilot.estimator.wander_mps = 0.0
         self.port = self.pilot.open_port()
         self.camera = lambda ranges: ranges  # None stops it
         self._encoder, self._ranges = Encoder(self.pilot.system_id, 196), np.zeros(72, np.float32)
@@ -107,7 +106,7 @@ class Aircraft:
     def step(self, dt):
         """Move, and return what the autopilot and the camera send."""
         self.pilot.steer(dt)
-        change = self.craft["asked_velocity"] * self.craft["powered"] - self.velocity
+        change = self._wanted_velocity(dt) * self.craft["powered"] - self.velocity
         self.position += self.velocity * dt / 2
         self.velocity += change * min(1.0, 5 * dt / (math.hypot(*change) + 1e-9))
         self.position += self.velocity * dt / 2
@@ -116,6 +115,14 @@ class Aircraft:
             self.position[2], self.velocity[:] = self.ground, 0.0
         self.pilot.step(dt)
         return b"".join(self.port.take()), self._scan(dt)
+
+    def _wanted_velocity(self, dt):
+        wanted, (north, east, down) = [], self.pilot.estimator.position
+        for loops, place in ((self.craft["level"], complex(north, east)), (self.craft["vertical"], down)):
+            ahead_s = dt if loops["shaped"] else dt / 2  # PX4 is sent the setpoint of the middle of the tick
+            behind = loops["asked_position"] - (dt - ahead_s) * loops["asked_velocity"] - place
+            wanted.append(loops["asked_velocity"] + ahead_s * loops["asked_accel"] + loops["has_position"] * behind)
+        return np.array([wanted[0].real, wanted[0].imag, wanted[1].real])
 
     def _scan(self, dt):
         lens, self._steps = self.vehicle.camera, self._steps + 1
@@ -152,7 +159,7 @@ class Drone(Aircraft):
 
     def commands(self, since=0):
         """All that it has sent that could move the aircraft."""
-        commands = [pair for pair in self.messages("COMMAND_LONG", since) if pair[1].command != 511]
+        commands = [pair for pair in self.messages("COMMAND_LONG", since) if pair[1].command not in (511, 512)]
         return commands + self.messages("SET_POSITION_TARGET_LOCAL_NED", since)
 
 
@@ -166,7 +173,7 @@ class Rig:
         self.on_air = []  # everything that was ever sent by radio
         self.closest_m = math.inf
         pads = self.site.route.start_slots() * (1, 1, 0) if pads is None else np.array(pads, float)
-        kinds = itertools.cycle(AUTOPILOTS if kind == "mixed" else [kind])
+        kinds = itertools.cycle(["ardupilot", "px4"] if kind == "mixed" else [kind])
         self.drones = [Drone(self, index, next(kinds), pad, **settings) for index, pad in enumerate(pads)]
         self.operator = Operator(self.site, self.now, PRIVATE.operator, self.random.randbytes(8))
         self._in_flight, self._order = [], itertools.count()

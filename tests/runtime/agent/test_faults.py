@@ -178,7 +178,7 @@ def test_a_policy_that_raises_or_gives_no_number_stops_and_lands_the_vehicle(kin
 
 @BOTH
 def test_a_stopped_agent_leaves_the_vehicle_hovering_for_the_next_to_land(kind):
-    rig = Rig(straight_site(length_m=60), kind, parameters={}).cruise()
+    rig = Rig(straight_site(length_m=60), kind, stock=True).cruise()
     drone = rig.drones[0]
     drone.agent.stop(rig.now)
     assert rig.until(lambda: not drone.agent.in_control) < 5

@@ -29,7 +29,7 @@ def test_fly_on_a_serial_port_with_a_camera_link_under_the_swarm_commands(tmp_pa
     save_site(site, tmp_path / "site")
     save_private_keys(PRIVATE, tmp_path / "site-keys")
     save_bundle(constant_bundle(), bundle)
-    aircraft, camera_port = Aircraft(site, 0, "px4", (0, 0, 0), parameters={}), free_port()
+    aircraft, camera_port = Aircraft(site, 0, "px4", (0, 0, 0), stock=True), free_port()
     master, slave = os.openpty()
     tty.setraw(slave)
     os.set_blocking(master, False)

@@ -76,7 +76,7 @@ def test_a_drone_checks_itself_again_when_told_to_start():
 
 
 def test_stock_parameters_are_each_named_with_the_value_to_set():
-    rig = Rig(straight_site(2), "mixed", parameters={})
+    rig = Rig(straight_site(2), "mixed", stock=True)
     assert [(drone, text.partition(",")[0]) for drone, text in findings(rig, False)] == [
         (1, "WPNAV_ACCEL is 250: set it to 300"),
         (1, "PSC_JERK_XY is 5: set it to 20"),

@@ -8,8 +8,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from hacasdm_runtime.agent.autopilot import Autopilot
+from hacasdm_runtime.agent.autopilot import WITH_POSITION, Autopilot
 from hacasdm_runtime.agent.clock import RemoteClock
+from hacasdm_runtime.agent.estimates import plus
 from hacasdm_runtime.agent.firmware import PX4
 from hacasdm_runtime.agent.limits import Limits, class_limits
 from hacasdm_runtime.agent.recording import Header, Tunnel, read_header
@@ -21,7 +22,7 @@ from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.mavlink import Decoder, Message
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, GlobalPositionInt, SetPositionTargetLocalNed
-from hacasdm_runtime.link.packets import Kind, Phase, State, unpack_state
+from hacasdm_runtime.link.packets import Kind, Phase, State, Vector, unpack_state
 from hacasdm_runtime.link.swarm import NONCE_SIZE, SwarmLink
 from hacasdm_runtime.link.tlog import Channel, TlogReader
 
@@ -49,6 +50,8 @@ class Tick(NamedTuple):
     state: State
     yaw: float
     setpoint: Message
+    aim: Vector | None
+    """The setpoint's position in the site's frame. Logs of version 1 have none."""
     heard: list[Heard]
     """Since the tick before."""
 
@@ -63,6 +66,8 @@ class FlightLog:
     velocities: list[tuple[float, float, float]] = field(default_factory=list)
     """The autopilot's estimates: when each was made, north and east."""
     limits: Limits = field(default_factory=Limits)
+    settings: dict[str, float] = field(default_factory=dict)
+    """What the agent read of the autopilot's parameters, by quantity."""
     px4: bool = False
     accuracy_m: float = 0.0
 
@@ -199,6 +204,9 @@ class _Reader:
         if not log.stretches or not 0 < now_s - log.stretches[-1][-1].time_s < 3.5 * TICK_S:
             log.stretches.append([])
             self._autopilot.upkeep(now_s)
-            log.limits, log.px4 = self._autopilot.limits, telemetry.firmware is PX4
+            log.limits, log.settings, log.px4 = self._autopilot.limits, telemetry.settings, telemetry.firmware is PX4
             log.accuracy_m = telemetry.accuracy_m or log.header.safety.position_accuracy_m
-        log.stretches[-1].append(Tick(now_s, state, fix.yaw, setpoint, heard))
+        local, aim = telemetry.estimates.to_local(state.position), None
+        if local and setpoint.type_mask == WITH_POSITION:
+            aim = plus(state.position, plus((setpoint.x, setpoint.y, setpoint.z), local, -1.0))
+        log.stretches[-1].append(Tick(now_s, state, fix.yaw, setpoint, aim, heard))

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hacasdm_runtime.agent.firmware import Kind
 from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Array
 from hacasdm_runtime.jit import kernel
 from hacasdm_sitl.batch.motion import fly_substep
 from hacasdm_sitl.batch.state import BODY, SUBSTEPS, WORLD
-from hacasdm_sitl.physics.response import DRAG_PER_S, LAG_S
+from hacasdm_sitl.physics.response import DRAG_PER_S, LAG_S, settle
+from hacasdm_sitl.physics.tuning import advised_settings, tune_point_mass
 from hacasdm_trainer.fitting.logs import FlightLog, Tick
 
 STEP_S = TICK_S / SUBSTEPS
@@ -42,16 +44,17 @@ class Trace:
         velocities = np.array(log.velocities)
         self._stretches = [_resample(stretch, velocities) for stretch in log.stretches]
         self._world, self._body = np.zeros(1, WORLD), np.zeros(1, BODY)
-        self._body["accel"], self._body["jerk"] = log.limits.accel_mps2, log.limits.jerk_mps3
-        self._body["shapes"] = not log.px4
-        self.hardest_mps2 = max(np.hypot(sent[:, 3], sent[:, 4]).max() for sent, _ in self._stretches)
+        self._kind: Kind = "px4" if log.px4 else "ardupilot"
+        self._settings = {**advised_settings(self._kind, log.header.fleet.vehicle(log.index)), **log.settings}
+        self.hardest_mps2 = max(np.hypot(sent[:, 6], sent[:, 7]).max() for sent, *_ in self._stretches)
 
     def misses(self, response: Response) -> NDArray[np.float64]:
         """How far each logged velocity lies from the simulated one."""
-        self._body["lag"], self._body["true_accel"] = response.lag_s, response.caps[self.class_name]
-        misses = [np.empty(len(sent)) for sent, _ in self._stretches]
-        for (sent, measured), out in zip(self._stretches, misses, strict=True):
-            _follow(self._world, self._body, sent, measured, response.delay_steps, out)
+        tune_point_mass(self._body[0], self._kind, self._settings, response.lag_s)
+        self._body["true_accel"] = response.caps[self.class_name]
+        misses = [np.empty(len(sent)) for sent, *_ in self._stretches]
+        for stretch, out in zip(self._stretches, misses, strict=True):
+            _follow(self._world, self._body, *stretch, response.delay_steps, out)
         return np.concatenate(misses)
 
 
@@ -105,25 +108,29 @@ def _cost(traces: Sequence[Trace], response: Response) -> float:
     return float(np.mean(squares / (squares + _MISS_MPS**2)))
 
 
-def _resample(stretch: list[Tick], velocities: NDArray) -> tuple[NDArray, NDArray]:
-    """At each step: the setpoint last sent, with its age in the last column; and the logged velocity."""
+def _resample(stretch: list[Tick], velocities: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """At each step: the setpoint last sent, with its age in the last column; the logged position; and the velocity."""
     sent_s = np.array([tick.time_s for tick in stretch])
-    setpoints = [(one.vx, one.vy, 0, one.afx, one.afy, 0, 0) for one in (tick.setpoint for tick in stretch)]
+    setpoints = np.zeros((len(stretch), 10))
+    setpoints[:, :2] = [(tick.aim or (math.nan, math.nan))[:2] for tick in stretch]
+    moves = [(one.vx, one.vy, one.afx, one.afy) for one in (tick.setpoint for tick in stretch)]
+    setpoints[:, [3, 4, 6, 7]] = np.nan_to_num(moves, posinf=0, neginf=0)
     times_s = sent_s[0] + STEP_S * np.arange(round((sent_s[-1] - sent_s[0]) / STEP_S) + 1)
     last = np.searchsorted(sent_s, times_s + STEP_S / 2) - 1
-    sent = np.column_stack([np.nan_to_num(setpoints, posinf=0, neginf=0)[last], times_s - sent_s[last]])
-    return sent, np.column_stack([np.interp(times_s, velocities[:, 0], velocities[:, axis]) for axis in (1, 2)])
+    sent = np.column_stack([setpoints[last], times_s - sent_s[last]])
+    measured = np.column_stack([np.interp(times_s, velocities[:, 0], velocities[:, axis]) for axis in (1, 2)])
+    return sent, np.array(stretch[0].state.position), measured
 
 
 @kernel
-def _follow(worlds: Array, bodies: Array, sent: Array, measured: Array, delay: int, misses: Array) -> None:
-    body = bodies[0]
+def _follow(worlds: Array, bodies: Array, sent: Array, start: Array, measured: Array, delay: int, misses: Array) -> None:
+    body, velocity = bodies[0], complex(measured[0, 0], measured[0, 1])
     for axis in range(2):
-        body.velocity[axis] = body.shaped[axis] = measured[0, axis]
-        body.lean[axis] = body.trim[axis] = DRAG_PER_S * measured[0, axis]
-        body.shaped[2 + axis] = 0.0
+        body.position[axis], body.velocity[axis] = start[axis] + delay * STEP_S * measured[0, axis], measured[0, axis]
+    body.lean, body.lean_rate = DRAG_PER_S * velocity, 0j
+    settle(body.level, complex(body.position[0], body.position[1]), velocity, body.lean)
     for step in range(len(sent)):
         miss = norm(body.velocity[0] - measured[step, 0], body.velocity[1] - measured[step, 1])
         misses[step] = miss if math.isfinite(miss) else 1e3
         if step >= delay:
-            fly_substep(worlds[0], body, sent[step - delay], sent[step - delay, 7])
+            fly_substep(worlds[0], body, sent[step - delay], sent[step - delay, 10])

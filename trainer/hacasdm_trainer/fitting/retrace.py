@@ -12,7 +12,7 @@ from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE, SKILLS
 from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import Scan
-from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges
+from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
 from hacasdm_runtime.decision.state import MEMBER, MIND
 from hacasdm_sitl.batch.motion import NEAR_GAP_M
 from hacasdm_sitl.batch.state import OUTCOME
@@ -50,22 +50,22 @@ class _Drone:
         self._drone, self._team = np.zeros(1, onboard.DRONE), teams[self._index].copy()
         self._drone["mind"] = minds[self._index]
         self._mind = self._drone[0]["mind"]
-        limits = self._mind["limits"]
-        limits["accel"], limits["jerk"] = log.limits.accel_mps2, log.limits.jerk_mps3
-        limits["accuracy"] = max(ACCURACY_M, log.accuracy_m)
+        rate(self._mind, fleet.vehicle(self._index), *log.limits)
+        self._mind["limits"]["accuracy"] = max(ACCURACY_M, log.accuracy_m)
         self._course = route.table, fence_edges([np.array(ring) for ring in header.fence])
         self._radius_m = fleet.vehicle(self._index).radius_m
         self._skill = np.zeros(SKILLS, np.float32)
         onboard.start_over(self._drone, self._team)
 
     def fly(self, stretch: list[Tick]) -> Retraced:
-        mind, chart, limits = self._mind, self._mind["map"], self._mind["limits"]
+        mind, chart, limits = self._mind, self._mind["map"], self._mind["rated"]
         position = np.array([tick.state.position for tick in stretch])[:, :2]
         observation, outcome = np.zeros((len(stretch), OBSERVATION_SIZE), np.float32), np.zeros(len(stretch), OUTCOME)
         discs = []
         limits["speed"] = max(stretch[0].state.speed_limit_mps, 0.1)
         paces = [heard.state.speed_limit_mps for heard in stretch[0].heard if heard.state.member]
         limits["team_speed"] = max(min([limits["speed"], *paces]), 0.1)
+        onboard.come_to_rest(self._drone)
         for row, tick in enumerate(stretch):
             self._observe(tick, observation[row])
             mind["acceleration"] = tick.setpoint.afx, tick.setpoint.afy, tick.setpoint.afz
@@ -85,6 +85,10 @@ class _Drone:
                 self._add_scan(index, peer.scan)
         self._add_scan(self._index, tick.state.scan)
         self._mind["velocity"] = tick.setpoint.vx, tick.setpoint.vy, tick.setpoint.vz
+        if tick.aim:
+            self._mind["position"] = tick.aim
+        else:  # the reference is then taken to be where the drone is
+            self._mind["tracking"]["started"] = False
         state = (tick.time_s, *(tick.state.position or ()), *tick.state.velocity, tick.yaw)
         onboard.before_network(self._drone, self._team, *self._course, state, observation, self._skill)
 
