@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hacasdm_runtime.config.site import Site
-from hacasdm_runtime.flightlog.swarm_log import SwarmLog
+from hacasdm_runtime.flightlog.swarm_log import LONGEST_GAP_S, SwarmLog
 from hacasdm_sitl.logreport.measures import Measures
 from hacasdm_sitl.report.episode import MAX_FRAMES
 
@@ -98,6 +98,8 @@ def _events(
     for drone in drawn:
         located = np.isfinite(swarm.position[:, drone, 0])
         for tick in np.flatnonzero(np.diff(located[shown], prepend=True)) + shown.start:
+            if swarm.time_s[-1] - swarm.time_s[tick] < LONGEST_GAP_S:  # only the wait for the next position
+                continue
             doing = swarm.states["phase"][tick, drone] or f"{_MODE}{swarm.states['mode'][tick, drone] or 'unknown'}"
             text = f"{doing} (its log has a position again)" if located[tick] else _NO_POSITION
             yield float(swarm.time_s[tick]), drone, "phase", text

@@ -22,7 +22,7 @@ from hacasdm_sitl.logreport.measures import Measures, measure
 FILES = {"report": "report.html", "csv": "flight.csv", "events_csv": "events.csv"}
 
 _FIGURES = {
-    "flight_time_s": ("First arming to last disarming", "{:.1f} s"),
+    "flight_time_s": ("First to last moment armed", "{:.1f} s"),
     "reported_arrivals": ("Agents that said they arrived", "{}"),
     "min_separation_m": ("Least separation, centre to centre", "{:.2f} m"),
     "formation_error_m": ("Formation error", "{:.2f} m"),
@@ -91,6 +91,12 @@ def _notes(swarm: SwarmLog, site: Site | None, measures: Measures) -> list[str]:
     if site and (missing := [str(drone.id) for drone in site.fleet.drones if drone.id not in swarm.ids]):
         notes.append(f"The fleet also has drone {', '.join(missing)}, which no log shows and no figure counts.")
     notes += [f"{log.path} holds no latitude and longitude." for log, _ in swarm.sources if not log.samples]
+    last_logs = {log.drone_id: log for log, _ in sorted(swarm.sources, key=lambda source: source.end_s)}
+    notes += [
+        f"{log.path} ends while drone {drone} is armed, so what became of it is not known."
+        for drone, log in last_logs.items()
+        if "armed" in log.changes and log.changes["armed"][-1][1]
+    ]
     clocks = {clock.group: clock.source for _, clock in swarm.sources}
     if len(clocks) < len({log.path for log, _ in swarm.sources}):
         notes.append("Logs that share the swarm's packets are set against each other by those, not by their dates.")

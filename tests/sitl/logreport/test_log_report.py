@@ -64,6 +64,7 @@ def test_a_drone_that_is_pushed_across_the_fence_is_counted(tmp_path, capsys):
     rig.run(2)
     flight = run(capsys, *save(tmp_path, a_tlog=rig.drones[0].log.getvalue()), "--out", tmp_path)["flight"]
     assert (flight["fence_crossings"], flight["reported_arrivals"]) == (1, 0)
+    assert "a.tlog ends while drone 1 is armed" in flight["notes"][0]
     assert "crossed the fence, by its own estimate" in (tmp_path / "report.html").read_text()
 
 
