@@ -113,7 +113,9 @@ def _check_position(site: Site, index: int, telemetry: Telemetry, now_s: float) 
         if fix is not None:
             yield Finding(False, f"position accuracy is not reported; margins assume {needed_m:.2g} m")
     elif telemetry.accuracy_m > needed_m:
-        limit = f"slots this close need {needed_m:.2g} m" if needed_m < stated_m else f"position_accuracy_m = {stated_m:g}"
+        limit = (
+            f"slots this close need {needed_m:.2g} m" if needed_m < stated_m else f"position_accuracy_m = {stated_m:g}"
+        )
         yield Finding(True, f"position is good to {telemetry.accuracy_m:.2f} m, and {limit}; use RTK")
 
 
@@ -127,7 +129,9 @@ def _check_pad(site: Site, index: int, fix: Fix) -> Iterator[Finding]:
     allowed_m = min(safety.pad_height_m, BAND_SHARE * (route.above_m if down_m > 0 else route.below_m))
     if abs(down_m) > min(allowed_m, LEVEL_PADS_M):
         heights = f"{site.frame.altitude_m - down_m:.1f} m above sea level, the origin at {site.frame.altitude_m:.1f} m"
-        yield Finding(abs(down_m) > allowed_m, f"stands at {heights}: the route is {down_m - slot[2]:.1f} m over its pad")
+        yield Finding(
+            abs(down_m) > allowed_m, f"stands at {heights}: the route is {down_m - slot[2]:.1f} m over its pad"
+        )
     if abs(down_m) <= allowed_m and down_m - slot[2] < LOWEST_CLIMB_M:
         yield Finding(True, f"the route starts less than {LOWEST_CLIMB_M} m above its pad")
 

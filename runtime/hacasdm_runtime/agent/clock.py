@@ -19,12 +19,18 @@ class RemoteClock:
         self._remote_s = -inf
         self._heard_s = -inf
         self._round_trips_s: deque[float] = deque(maxlen=_SAMPLES)
+        self._uplinks_s: deque[float] = deque(maxlen=_SAMPLES)
         self._waits_s: deque[float] = deque(maxlen=_SAMPLES)
 
     @property
     def round_trip_s(self) -> float:
         """How long a question and its answer now take; infinite before the first."""
         return min(self._round_trips_s, default=inf)
+
+    @property
+    def loop_delay_s(self) -> float | None:
+        """From our sending a command until the moment at which, by its messages, it seems to get it."""
+        return min(self._uplinks_s, default=None)
 
     @property
     def queued_s(self) -> float:
@@ -50,3 +56,4 @@ class RemoteClock:
         self._round_trips_s.append(now_s - asked_s)
         if remote_s > self._remote_s - _RESTART_SILENCE_S:  # else it has restarted, which its next message will show
             self.offset_s = max(self.offset_s, asked_s - remote_s)
+            self._uplinks_s.append(min(remote_s + self.offset_s, now_s) - asked_s)

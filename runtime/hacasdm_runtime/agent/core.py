@@ -11,9 +11,11 @@ from hacasdm_runtime.agent.limits import class_limits
 from hacasdm_runtime.agent.options import Options
 from hacasdm_runtime.agent.team import Team
 from hacasdm_runtime.agent.telemetry import Telemetry
+from hacasdm_runtime.agent.troubles import LONGEST_ROUND_TRIP_S
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.decision.layout import CONTROL_HZ, SKILL_TICKS, SKILLS
+from hacasdm_runtime.decision.setup import USUAL_LINK_S
 from hacasdm_runtime.link import orders
 from hacasdm_runtime.link.mavlink import Decoder, Framer, is_signed
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, CommandAck, Heartbeat, ObstacleDistance
@@ -213,13 +215,15 @@ class Agent:
         return frames
 
     def _tune(self) -> None:
-        """Keep the decider to the autopilot's limits and the reported accuracy."""
+        """Keep the decider to the autopilot's limits, its link's delay and its position's error."""
         needed_m = self.flight.troubles.needed_m  # past that it holds, and wider margins would only scatter the team
         error_m = max(self.telemetry.accuracy_m or needed_m, round(self.telemetry.estimates.wander_m, 2))
         limits, accuracy_m = self.autopilot.limits, min(error_m, needed_m)
-        if (limits, accuracy_m) != self._tuned_for:
-            self._tuned_for = limits, accuracy_m
-            self.decider.set_limits(**limits._asdict())
+        measured_s = self.telemetry.clock.loop_delay_s
+        delay_s = USUAL_LINK_S if measured_s is None else round(min(measured_s, LONGEST_ROUND_TRIP_S), 2)
+        if (limits, accuracy_m, delay_s) != self._tuned_for:
+            self._tuned_for = limits, accuracy_m, delay_s
+            self.decider.set_limits(**limits._asdict(), link_delay_s=delay_s)
             self.decider.set_accuracy(accuracy_m)
         self.team.own_speed_mps = self.decider.speed_mps
 

@@ -114,7 +114,7 @@ class Flight:
         self.setpoint = None
         if self._telemetry.airborne and fix:
             self._enter(Phase.FLYING, "shadow", now_s)
-            self._decider.reset_motion()  # the vehicle does not follow the reference, so that follows the vehicle
+            self._decider.forget_tracking()  # it is not meant to follow
             self._decide(now_s, fix, hold=False)
         else:
             self._enter(Phase.WAITING if self._telemetry.hears(Heartbeat, now_s) else Phase.CONNECTING, "shadow", now_s)

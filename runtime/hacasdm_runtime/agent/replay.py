@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hacasdm_runtime.agent import recording
-from hacasdm_runtime.agent.survey import find_vehicles, survey
 from hacasdm_runtime.agent.estimates import JUMP_M
+from hacasdm_runtime.agent.survey import find_vehicles, survey
 from hacasdm_runtime.config.reading import place
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import MIB

@@ -168,7 +168,9 @@ class Telemetry:
     def _read_system_status(self, message: Message, now_s: float) -> None:
         enabled, healthy = message.onboard_control_sensors_enabled, message.onboard_control_sensors_health
         prearm = mav.MAV_SYS_STATUS_PREARM_CHECK
-        self.passes_prearm = bool(healthy & prearm or not (enabled & prearm or self.firmware is PX4))  # PX4: health only
+        self.passes_prearm = bool(
+            healthy & prearm or not (enabled & prearm or self.firmware is PX4)
+        )  # PX4: health only
         self.sound_sensors, self.failing_sensors = enabled & healthy, enabled & ~healthy & ~prearm
         volts = message.voltage_battery / 1000
         self.battery_volts = volts if volts > _LEAST_VOLTS and message.voltage_battery != _UNKNOWN else None

@@ -15,7 +15,7 @@ LONGEST_QUEUE_S = 0.25
 """Positions that come later than the promptest by more than this cannot be carried forward through a turn."""
 SPACING_PER_ACCURACY = 8.0
 """Slots must be this many standard deviations apart: each drone keeps two from its peers, and needs room to dodge."""
-LOST_M = 0.6
+LOST_M = 0.75
 """An RMS tracking error past this is more than the margins can cover."""
 MOST_WANDER_M = 0.15
 """Of the estimate. Past this, its true error reaches half a metre."""

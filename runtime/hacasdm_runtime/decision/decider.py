@@ -137,6 +137,10 @@ class Decider:
         """Start the reference from where the drone next is. Call it before setpoints begin, or begin again."""
         onboard.come_to_rest(self._drone)
 
+    def forget_tracking(self) -> None:
+        """Take it that the drone has followed its reference well."""
+        self._tracking["mean_square"], self._tracking["agility"] = 0.0, 1.0
+
     def clear_map(self) -> None:
         """Forget the map, as after a jump of the position estimate."""
         onboard.forget_map(self._drone)

@@ -18,10 +18,12 @@ LAG_S = 0.26
 
 A tuned bundle may say more.
 """
+DELAY_S = 0.12
+"""The part of that by which the vehicle trails the position of its reference, on a link that takes 0.1 s."""
 JERK_SHARE = 0.7
 """The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
 
-OBSTACLE_MARGIN_M = 0.155
+OBSTACLE_MARGIN_M = 0.18
 """In calm air. The margin grows as the drone is pushed off its setpoints, and with its position's error."""
 SQUEEZE_M = 0.05
 """A team that is held up gives up this much of it, so that a drone can leave a gap that it only just fits."""
@@ -29,8 +31,10 @@ BLIND_MARGIN_M = 0.18
 CAMERA_SILENCE_S = 0.7
 CALM_M = 0.1
 """The RMS tracking error that the calm margin covers."""
-MOST_ERROR_MARGIN_M = 0.3
-"""The margin grows by any more than that, up to this."""
+ERROR_SHARE, MOST_ERROR_MARGIN_M = 0.5, 0.3
+"""The margin grows by this share of any more, up to this much. The present error is allowed for in full."""
+DRIFT_SHARE, DRIFT_LEAD_S = 0.6, 0.15
+"""The share of the velocity's error that lasts through the look-ahead, and how long all of it does."""
 LEAD_S = 0.05
 """Drag makes the vehicle fall short of a swerve, so it starts one this much sooner than its reference would need."""
 
@@ -72,8 +76,11 @@ def look_ahead(mind: Record, own: Record) -> None:
     """
     measure_tracking(mind, own)
     for axis in range(2):
+        slip = mind.tracking.velocity_error[axis]
         mind.ahead[axis] = mind.position[axis] + mind.tracking.error[axis] + LEAD_S * mind.velocity[axis]
-    strays = clip(math.sqrt(mind.tracking.mean_square) - CALM_M, 0.0, MOST_ERROR_MARGIN_M)
+        mind.ahead[axis] += DRIFT_LEAD_S * slip
+        mind.drift[axis] = DRIFT_SHARE * slip
+    strays = clip(ERROR_SHARE * (math.sqrt(mind.tracking.mean_square) - CALM_M), 0.0, MOST_ERROR_MARGIN_M)
     mind.margin = OBSTACLE_MARGIN_M + strays + 0.6 * clip(mind.limits.accuracy - 0.03, 0.0, 0.3)
     mind.margin -= SQUEEZE_M * held_up(mind)
     if is_blind(mind):  # its map is then in its peers' frames alone

@@ -57,7 +57,7 @@ def stopping_ticks(mind: Record) -> int:
 def roll_out(mind: Record, around: Record, work: Record, first_ticks: int, ticks: int) -> None:
     """Fly `work.first` for `first_ticks` and `work.then` for the rest of `ticks`, and set `work.intrusion`."""
     limits, start = mind.limits, to_route(mind, mind.acceleration[0], mind.acceleration[1])
-    agility = _agility(limits)
+    agility, drift = _agility(limits), norm(mind.drift[0], mind.drift[1])
     for axis in range(2):
         for c in range(CANDIDATES):
             work.position[axis, c], work.intrusion[c], work.deepest[c] = _ZERO, _ZERO, _ZERO
@@ -72,7 +72,7 @@ def roll_out(mind: Record, around: Record, work: Record, first_ticks: int, ticks
             for c in range(CANDIDATES):
                 work.midway[0, c], work.midway[1, c] = work.position[0, c], work.position[1, c]
         # No candidate gets farther than this from coasting.
-        spread = f32(0.5 * limits.accel * (seconds + TICK_S) ** 2 + 0.1 * limits.speed)
+        spread = f32(0.5 * limits.accel * (seconds + TICK_S) ** 2 + 0.1 * limits.speed + drift * seconds)
         coast = (f32(mind.ahead_velocity[0]) * seconds, f32(mind.ahead_velocity[1]) * seconds)
         _sweep(around, work, coast, spread)
     for c in range(CANDIDATES):
@@ -93,7 +93,12 @@ def leads_clear(mind: Record, work: Record, x: float, y: float, ticks: int) -> b
     middle, radius = (work.position[0, ticks // 2], work.position[1, ticks // 2]), _ZERO
     for tick in (0, ticks - 1):
         radius = max(radius, f32(norm(work.position[0, tick] - middle[0], work.position[1, tick] - middle[1])))
-    _sweep(mind.around, work, middle, radius + f32(0.2 * mind.limits.speed))
+    _sweep(
+        mind.around,
+        work,
+        middle,
+        radius + f32(0.2 * mind.limits.speed + ticks * TICK_S * norm(mind.drift[0], mind.drift[1])),
+    )
     touched = False
     for c in range(CANDIDATES):
         touched |= (c < ticks) & (work.deepest[c] > _ZERO)

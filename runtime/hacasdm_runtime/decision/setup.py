@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.fleet import Fleet, Handling, VehicleClass
-from hacasdm_runtime.decision.reference import LAG_S
+from hacasdm_runtime.decision.reference import DELAY_S, LAG_S
 from hacasdm_runtime.decision.route import Route
 
 Fence = Sequence[NDArray[np.float64]]
 """Closed rings of north and east corners. No edge of any is crossed."""
 
 CLIMB_MPS, CLIMB_MPS2, CLIMB_MPS3 = 1.0, 1.0, 10.0
+USUAL_LINK_S = 0.1
 ACCURACY_M = 0.03
 COAST_S = 1.6
 """A tuned ArduCopter whose setpoints cease at 3 m/s stops in 4.6 m."""
@@ -42,7 +43,7 @@ def configure(
     limits["lag"] = [lags.get(drone.vehicle_class, LAG_S) for drone in fleet.drones]
     limits["team_speed"], limits["climb"] = limits["speed"].min(), np.minimum(CLIMB_MPS, 0.7 * limits["speed"])
     limits["accuracy"], limits["coast_s"], limits["thinnest"] = ACCURACY_M, COAST_S, thinnest_m
-    limits["climb_accel"], limits["climb_jerk"] = CLIMB_MPS2, CLIMB_MPS3
+    limits["climb_accel"], limits["climb_jerk"], limits["delay"] = CLIMB_MPS2, CLIMB_MPS3, DELAY_S
     limits["below"], limits["above"] = route.below_m, route.above_m
     minds["rated"] = limits
     teams["slot"] = route.slots
@@ -60,15 +61,25 @@ def rate(
     climb_mps: float = math.inf,
     climb_accel_mps2: float = math.inf,
     climb_jerk_mps3: float = math.inf,
+    link_delay_s: float = USUAL_LINK_S,
 ) -> None:
-    """Keep a drone within its autopilot's limits where they are below its class's, and slower to match."""
+    """Keep a drone within its autopilot's limits where they are below its class's, and slower to match.
+
+    A link that takes longer than its bundle allows for slows it too.
+    """
+    late_s = link_delay_s - USUAL_LINK_S
+    mind["limits"]["delay"], mind["limits"]["lag"] = DELAY_S + late_s, max(mind["rated"]["lag"], LAG_S + late_s)
+    unplanned_s = mind["limits"]["lag"] - mind["rated"]["lag"]
     accel, jerk = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
-    speed = min(safe_speed(vehicle, accel, jerk), speed_mps)
+    speed = min(safe_speed(vehicle, accel, jerk, LAG_S + unplanned_s), speed_mps)
     for limits in (mind["rated"], mind["limits"]):
         limits["speed"], limits["accel"], limits["jerk"] = speed, accel, jerk
         limits["yaw_rate"] = min(math.radians(vehicle.yaw_rate_dps), yaw_rate_rps)
         limits["climb"] = min(CLIMB_MPS, climb_mps, 0.7 * speed)
-        limits["climb_accel"], limits["climb_jerk"] = min(CLIMB_MPS2, climb_accel_mps2), min(CLIMB_MPS3, climb_jerk_mps3)
+        limits["climb_accel"], limits["climb_jerk"] = (
+            min(CLIMB_MPS2, climb_accel_mps2),
+            min(CLIMB_MPS3, climb_jerk_mps3),
+        )
 
 
 def fence_edges(fence: Fence) -> NDArray[np.float64]:

@@ -116,6 +116,7 @@ LIMITS = record(
     ("climb_accel", "f8"),
     ("climb_jerk", "f8"),
     ("yaw_rate", "f8"),
+    ("delay", "f8"),  # by which the vehicle trails the position of its reference, s
     ("lag", "f8"),  # from deciding on a setpoint to flying it, s
     ("accuracy", "f8"),  # reported standard deviation of the position, m
     ("coast_s", "f8"),  # a silent peer may fly on for its speed times this
@@ -127,8 +128,9 @@ LIMITS = record(
 TRACKING = record(
     ("started", "?"),  # the reference has been put where the vehicle is
     ("history", "f8", (HISTORY_TICKS, 3)),  # the reference's position at this tick and those before it
-    ("delay_s", "f8"),  # by which the vehicle trails the reference
-    ("velocity", "f8", 3),  # of the reference, that long ago
+    ("velocity", "f8", 3),  # of the reference, a delay ago
+    ("expected", "f8", (2, 2)),  # the horizontal setpoint through half of the lag, and through all of it
+    ("velocity_error", "f8", 2),  # the part of the vehicle's velocity that the setpoints do not explain
     ("error", "f8", 3),  # from where the reference was then to where the vehicle is, m
     ("mean_square", "f8"),  # of the horizontal error, lately
     ("agility", "f8"),  # the share of its rated limits that it is flown at
@@ -175,6 +177,7 @@ MIND = record(
     ("acceleration", "f8", 3),
     ("setpoint", "f8", 3),  # its velocity
     ("setpoint_position", "f8", 3),
+    ("drift", "f8", 2),  # the part of the velocity's error that is taken to last
     ("margin", "f8"),  # kept from obstacles, m
     ("yaw_rate", "f8"),
     # the shield

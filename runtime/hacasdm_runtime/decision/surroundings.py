@@ -51,7 +51,9 @@ def _add_disc(
         # A drone already inside the margin may stay as near as it is, but only so far inside.
         keep_out = clip(norm(x, y), touch + max(margin / 3, margin - 0.12), touch + margin)
         around.disc[row, 0], around.disc[row, 1], around.disc[row, 2] = x, y, keep_out
-        around.disc[row, 3], around.disc[row, 4] = to_route(mind, velocity[0], velocity[1])
+        around.disc[row, 3], around.disc[row, 4] = to_route(
+            mind, velocity[0] - mind.drift[0], velocity[1] - mind.drift[1]
+        )
         around.disc[row, 5] = growth
 
 
@@ -73,7 +75,7 @@ def gather_peers_and_fence(mind: Record, team: Array, fence: Array, around: Reco
         peer = team[index]
         if _in_the_way(mind, team, index) and mind.time - peer.time <= PREDICT_S:
             velocity = (peer.trend[0], peer.trend[1])
-            delay_s = mind.tracking.delay_s  # until this drone is at `ahead`
+            delay_s = mind.limits.delay  # until this drone is at `ahead`
             position = (peer.now[0] + delay_s * velocity[0], peer.now[1] + delay_s * velocity[1])
             north, east = peer.now[0] - own.now[0], peer.now[1] - own.now[1]
             closing = north * (own.velocity[0] - velocity[0]) + east * (own.velocity[1] - velocity[1])

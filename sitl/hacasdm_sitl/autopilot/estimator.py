@@ -92,5 +92,7 @@ def _err(
     velocity_error: Array,
 ) -> None:
     for axis in range(3):
-        wander[0, axis], wander[1, axis] = next_wander(wander[0, axis], wander[1, axis], wander_mps, dt, draws[row, axis])
+        wander[0, axis], wander[1, axis] = next_wander(
+            wander[0, axis], wander[1, axis], wander_mps, dt, draws[row, axis]
+        )
         position_error[axis], velocity_error[axis] = offset[axis] + wander[0, axis], coasting[axis] + wander[1, axis]

@@ -66,7 +66,9 @@ class Navigator:
     def time_out(self) -> None:
         """Setpoints have ceased. ArduCopter stops, and goes back to any position that the last had run on to."""
         tracked = self.demand.tracked
-        self.follow(Demand(self._setpoint()[0] if tracked else self.demand.position, yaw=self.demand.yaw, tracked=tracked))
+        self.follow(
+            Demand(self._setpoint()[0] if tracked else self.demand.position, yaw=self.demand.yaw, tracked=tracked)
+        )
 
     def descend(self, speed_mps: float) -> None:
         """Go down over the place that it holds."""

@@ -152,7 +152,9 @@ class Px4(Autopilot):
         heading = self.estimator.yaw if frame == mav.MAV_FRAME_BODY_NED else 0.0
         velocity = turned((known[3], known[4], known[5]), heading)
         accel = turned((known[6], known[7], known[8]), heading)
-        self._setpoint = Demand(FREE if mask & 7 == 7 else position, velocity, accel, asked[10], known[11], tracked=True)
+        self._setpoint = Demand(
+            FREE if mask & 7 == 7 else position, velocity, accel, asked[10], known[11], tracked=True
+        )
         self._setpoint_at_s = self.uptime_s
         if self.takes_setpoints:
             self.navigator.follow(self._setpoint)

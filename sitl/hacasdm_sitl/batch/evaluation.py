@@ -7,12 +7,12 @@ from itertools import islice
 
 import numpy as np
 
+from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.tick import SHIELDED_MPS
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.parallel import map_ahead
-from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_sitl.scoring.flight import Flight
 
 DRONES_AT_ONCE = 320

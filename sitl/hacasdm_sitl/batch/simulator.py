@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.agent.limits import class_limits, followable
 from hacasdm_runtime.config.fleet import Fleet, Handling
-from hacasdm_runtime.decision.layout import CONTROL_HZ, OBSERVATION_SIZE
+from hacasdm_runtime.decision.layout import CONTROL_HZ, OBSERVATION_SIZE, TICK_S
 from hacasdm_runtime.decision.scan import SECTORS
 from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
 from hacasdm_runtime.decision.state import MEMBER, MIND, VIEW, WORK
@@ -100,7 +100,13 @@ class Simulator:
         for index, (drone, draw) in enumerate(zip(fleet.drones, random.random(len(bodies)), strict=True)):
             kind = drone.autopilot or ("px4" if draw < episode.px4_share else "ardupilot")
             read = advised_settings(kind, fleet.vehicle(index))
-            rate(minds[index], held.vehicle(index), *followable(class_limits(held.vehicle(index)), read))
+            limits = followable(class_limits(held.vehicle(index)), read)
+            rate(
+                minds[index],
+                held.vehicle(index),
+                **limits._asdict(),
+                link_delay_s=world["command_delay"] * TICK_S / SUBSTEPS,
+            )
             tune_point_mass(bodies[index], kind, read, episode.lag_s, episode.authority)
         self.worlds.outcome[w] = 0
         begin(self.worlds, w, self.work[0], self._ranges[0])

@@ -137,7 +137,9 @@ class ArduPilotBridge(Bridge):
         setup, home = self.setup, self.sensors.frame
         self._state = State(self.sensors)
         parameters = start_up_parameters(setup, self.sensors.gnss.accuracy_m)
-        (setup.folder / "defaults.parm").write_text("".join(f"{name} {value:g}\n" for name, value in parameters.items()))
+        (setup.folder / "defaults.parm").write_text(
+            "".join(f"{name} {value:g}\n" for name, value in parameters.items())
+        )
         flags = {
             "--model": "JSON:127.0.0.1",
             "--speedup": 1000,  # so that it never waits for the wall clock

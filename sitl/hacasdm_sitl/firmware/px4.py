@@ -34,7 +34,11 @@ def start_up_parameters(setup: Setup) -> dict[str, float]:
     size = setup.vehicle.radius_m / _STOCK_RADIUS_M
     corners = {0: (1, 1), 1: (-1, -1), 2: (1, -1), 3: (-1, 1)}  # forward and right
     return {
-        **{f"CA_ROTOR{rotor}_P{axis}": sign for rotor, at in corners.items() for axis, sign in zip("XY", at, strict=True)},
+        **{
+            f"CA_ROTOR{rotor}_P{axis}": sign
+            for rotor, at in corners.items()
+            for axis, sign in zip("XY", at, strict=True)
+        },
         "MPC_THR_HOVER": 1 / THRUST_TO_WEIGHT,
         **{f"MC_{axis}RATE_K": size for axis in ("ROLL", "PITCH", "YAW")},
         "IMU_INTEG_RATE": 1 / STEP_S,

@@ -20,7 +20,10 @@ class EmulatedAircraft(Bodies):
     def __init__(self, episode: Episode, settings: Settings, random: np.random.Generator) -> None:
         self._gcs = open_link(settings.gcs) if settings.gcs else None
         super().__init__(episode, settings, random, STEP_S)
-        fleet, kinds = episode.fleet, self._kinds(list(KINDS) if settings.autopilot == "mixed" else [settings.autopilot])
+        fleet, kinds = (
+            episode.fleet,
+            self._kinds(list(KINDS) if settings.autopilot == "mixed" else [settings.autopilot]),
+        )
         self.autopilots = [
             make_autopilot(kind, drone.id, sensors, parameters_for(kind, fleet.vehicle(index), settings.stock))
             for index, (kind, drone, sensors) in enumerate(zip(kinds, fleet.drones, self.sensors, strict=True))

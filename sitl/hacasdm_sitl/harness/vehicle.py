@@ -38,7 +38,9 @@ class Vehicle:
         self._world = BulletWorld(airframes, np.zeros((1, 2)), heading_rad, _NO_TREES, 0.0)
         sensors = Sensors(self.craft, home, np.random.default_rng(system_id))
         sensors.gnss.error[:] = 0.0  # it stands exactly where it was told to
-        self.autopilot = make_autopilot(kind, system_id, sensors, {} if stock else parameters_for(kind, vehicle, False), warm)
+        self.autopilot = make_autopilot(
+            kind, system_id, sensors, {} if stock else parameters_for(kind, vehicle, False), warm
+        )
 
     def advance(self, dt: float, wind: tuple[float, float] = (0.0, 0.0)) -> None:
         """Let `dt` pass: a whole number of physics steps."""

@@ -17,4 +17,6 @@ POSITION_S = 1.5
 def next_wander(position: Axes, velocity: Axes, rms_mps: float, dt: float, normal: Axes) -> tuple[Axes, Axes]:
     """Advance the errors of position and velocity, given a standard normal draw for each axis."""
     kept = math.exp(-dt / VELOCITY_S)
-    return position + (velocity - position / POSITION_S) * dt, kept * velocity + rms_mps * math.sqrt(1 - kept**2) * normal
+    return position + (velocity - position / POSITION_S) * dt, kept * velocity + rms_mps * math.sqrt(
+        1 - kept**2
+    ) * normal

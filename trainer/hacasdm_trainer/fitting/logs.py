@@ -19,6 +19,7 @@ from hacasdm_runtime.agent.telemetry import Telemetry
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.reading import listed
 from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.setup import USUAL_LINK_S
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.mavlink import Decoder, Message
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, GlobalPositionInt, SetPositionTargetLocalNed
@@ -68,6 +69,7 @@ class FlightLog:
     limits: Limits = field(default_factory=Limits)
     settings: dict[str, float] = field(default_factory=dict)
     """What the agent read of the autopilot's parameters, by quantity."""
+    link_delay_s: float = USUAL_LINK_S
     px4: bool = False
     accuracy_m: float = 0.0
 
@@ -205,6 +207,7 @@ class _Reader:
             log.stretches.append([])
             self._autopilot.upkeep(now_s)
             log.limits, log.settings, log.px4 = self._autopilot.limits, telemetry.settings, telemetry.firmware is PX4
+            log.link_delay_s = USUAL_LINK_S if telemetry.clock.loop_delay_s is None else telemetry.clock.loop_delay_s
             log.accuracy_m = telemetry.accuracy_m or log.header.safety.position_accuracy_m
         local, aim = telemetry.estimates.to_local(state.position), None
         if local and setpoint.type_mask == WITH_POSITION:

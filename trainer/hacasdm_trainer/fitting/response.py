@@ -123,7 +123,9 @@ def _resample(stretch: list[Tick], velocities: NDArray) -> tuple[NDArray, NDArra
 
 
 @kernel
-def _follow(worlds: Array, bodies: Array, sent: Array, start: Array, measured: Array, delay: int, misses: Array) -> None:
+def _follow(
+    worlds: Array, bodies: Array, sent: Array, start: Array, measured: Array, delay: int, misses: Array
+) -> None:
     body, velocity = bodies[0], complex(measured[0, 0], measured[0, 1])
     for axis in range(2):
         body.position[axis], body.velocity[axis] = start[axis] + delay * STEP_S * measured[0, axis], measured[0, axis]

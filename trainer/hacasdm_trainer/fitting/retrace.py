@@ -50,7 +50,7 @@ class _Drone:
         self._drone, self._team = np.zeros(1, onboard.DRONE), teams[self._index].copy()
         self._drone["mind"] = minds[self._index]
         self._mind = self._drone[0]["mind"]
-        rate(self._mind, fleet.vehicle(self._index), *log.limits)
+        rate(self._mind, fleet.vehicle(self._index), **log.limits._asdict(), link_delay_s=log.link_delay_s)
         self._mind["limits"]["accuracy"] = max(ACCURACY_M, log.accuracy_m)
         self._course = route.table, fence_edges([np.array(ring) for ring in header.fence])
         self._radius_m = fleet.vehicle(self._index).radius_m
