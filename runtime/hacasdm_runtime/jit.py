@@ -2,7 +2,8 @@
 
 numba's own cache misses a change to a function called from another file, and fails on a read-only install. Here a
 module's kernels are cached under a digest of its source and of every project module that it imports, in the first
-writable of `$HACASDM_CACHE` and the user's cache folder. Without either, or on a full disk, they are compiled at each start.
+writable of `$HACASDM_CACHE` and the user's cache folder. Without either, or on a full disk, they are compiled at each
+start.
 """
 
 import contextlib

@@ -33,21 +33,22 @@ def fly(*, bundle: Path | str | None = None, watch: "Watcher | None" = None, **f
 
 
 def read_keywords(flags: dict[str, Any]) -> "tuple[FlightOptions, SitlOptions]":
-    """The command's options. `faults` is another name for `fault`; it and `connect` take one text or several."""
+    """The command's options. `faults` is another name for `fault`; it, `firmware` and `connect` take one or several."""
     from hacasdm_sitl.commands.flags import values_of, with_keywords
     from hacasdm_sitl.commands.options import FlightOptions
     from hacasdm_sitl.commands.sitl_options import SitlOptions
 
     flags, known = dict(flags), values_of(FlightOptions(), SitlOptions())
     flags["fault"] = [*_several(flags.pop("faults", ())), *_several(flags.get("fault", ()))]
+    flags["firmware"] = _several(flags.get("firmware") or ())
     flags["connect"] = ",".join(_several(flags.get("connect") or ())) or None
     if unknown := sorted(flags.keys() - known.keys()):
         raise TypeError(f"`hacasdm sitl` has no flag for the keyword {unknown[0]!r}; there are {', '.join(known)}")
     return with_keywords(FlightOptions(), flags), with_keywords(SitlOptions(), flags)
 
 
-def _several(texts: str | Sequence[str]) -> Sequence[str]:
-    return [texts] if isinstance(texts, str) else texts
+def _several(given: str | Path | Sequence[str | Path]) -> list[str]:
+    return list(map(str, [given] if isinstance(given, str | Path) else given))
 
 
 @pytest.fixture(scope="session")

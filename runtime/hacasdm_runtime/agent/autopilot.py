@@ -173,7 +173,7 @@ class Autopilot:
 
     def _find_unread(self, firmware: Firmware, now_s: float) -> list[str]:
         """Each parameter until it is read; then now and again on the ground, where someone may be changing them."""
-        known, armed, names = self.telemetry.parameters, self.telemetry.armed, []
+        known, armed, names = self.telemetry.parameters, self.telemetry.armed, list[str]()
         if refresh := not armed and now_s - self._parameters_asked_s > _PARAMETER_REFRESH_S:
             self._parameters_asked_s = now_s
         for parameter in firmware.parameters:

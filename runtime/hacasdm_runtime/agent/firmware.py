@@ -1,12 +1,10 @@
 """How ArduCopter and PX4 differ: their modes, their habits and their parameters."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, PX4_PARAMETERS, Parameter
+from hacasdm_runtime.config.fleet import AutopilotKind
 from hacasdm_runtime.link.messages import EkfStatusReport, EstimatorStatus, mav
-
-Kind = Literal["ardupilot", "px4"]
-"""As flags and fleet files name them."""
 
 
 class Mode(NamedTuple):
@@ -69,7 +67,7 @@ _PX4_MODES = {mode.number: mode.name for mode in (PX4.steered, PX4.land, PX4.par
     0x04040000: "Mission",
     0x05040000: "Return",
 }
-KINDS: dict[Kind, Firmware] = {"ardupilot": ARDUCOPTER, "px4": PX4}
+KINDS: dict[AutopilotKind, Firmware] = {"ardupilot": ARDUCOPTER, "px4": PX4}
 FIRMWARES = {mav.MAV_AUTOPILOT_ARDUPILOTMEGA: ARDUCOPTER, mav.MAV_AUTOPILOT_PX4: PX4}
 MULTICOPTERS = {
     mav.MAV_TYPE_QUADROTOR,

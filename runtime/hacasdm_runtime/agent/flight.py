@@ -13,7 +13,7 @@ from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.link.messages import Heartbeat
 from hacasdm_runtime.link.orders import Order
-from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.link.packets import STOPPED_NOTE, Phase
 
 ON_GROUND = (Phase.CONNECTING, Phase.WAITING, Phase.LANDED)
 STEERED = (Phase.GATHERING, Phase.FLYING, Phase.HOLDING, Phase.ARRIVED)
@@ -91,9 +91,10 @@ class Flight:
 
     def stop(self, now_s: float) -> None:
         """The agent is about to exit: bring the vehicle to a hover that needs no setpoints, or abandon a take-off."""
-        if Phase.ARMING <= self.phase <= Phase.ARRIVED:
-            mode = self._firmware.parked if self.phase in STEERED else self._firmware.land
-            self._leave(mode, "the agent was stopped", now_s)
+        if self.phase in STEERED:
+            self._leave(self._firmware.parked, STOPPED_NOTE, now_s)
+        elif self.phase in (Phase.ARMING, Phase.CLIMBING):
+            self._leave(self._firmware.land, "the agent was stopped during take-off", now_s)
 
     def tick(self, now_s: float, fix: Fix | None) -> None:
         """Move on by one control period."""

@@ -11,7 +11,7 @@ from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.flightlog.ardupilot import ardupilot_firmware
 from hacasdm_runtime.flightlog.vehicle_log import Sample, VehicleLog, is_date
 from hacasdm_runtime.link import messages
-from hacasdm_runtime.link.mavlink import SIGNED_FLAG, V2_MAGIC, Decoder, Message, message_type, text_of
+from hacasdm_runtime.link.mavlink import Decoder, Message, is_signed, message_type
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, mav
 from hacasdm_runtime.link.tlog import TlogReader, timed
 
@@ -41,7 +41,7 @@ def survey(path: Path, records: TlogReader, ids: list[int]) -> list[VehicleLog]:
     signed: dict[bytes, tuple[float, int]] = {}
     for now_s, (time_us, _, frame) in timed(records):
         count, start_s = count + 1, time_us / 1e6 - now_s
-        if frame[0] == V2_MAGIC and frame[2] == SIGNED_FLAG and frame[-1] % _KEPT_ONE_IN == 0:
+        if is_signed(frame) and frame[-1] % _KEPT_ONE_IN == 0:
             signed.setdefault(frame[-_SIGNATURE_BYTES:], (now_s, frame[5]))
         if (message := decoder.decode(frame)) is None:
             continue
@@ -73,12 +73,14 @@ class _Vehicle:
 
     def __init__(self, log: VehicleLog, frame: Frame) -> None:
         self.log, self.telemetry = log, Telemetry(log.drone_id, frame)
+        self._agent_texts, self._complaint = messages.TextJoiner(), ""
         self._stamped: list[tuple[float, Message]] = []  # since the autopilot last started, each with its arrival
 
     def read(self, message: Message, now_s: float) -> None:
         kind = type(message)
         if message.source_component == COMPANION_COMPONENT and kind is messages.StatusText:
-            self.log.set_phase(now_s, text_of(message.text))
+            if (text := self._agent_texts.add(message)) and messages.ends_text(message):
+                self.log.set_phase(now_s, text.decode(errors="replace"))
         elif message.source_component != AUTOPILOT_COMPONENT:
             return
         elif kind is SystemTime:
@@ -107,7 +109,7 @@ class _Vehicle:
     def _read_telemetry(self, message: Message, now_s: float) -> None:
         log, telemetry = self.log, self.telemetry
         reboots, jumps = telemetry.reboots, telemetry.jumps
-        estimator_ok, complaint = telemetry.estimator_ok, telemetry.complaint
+        estimator_ok = telemetry.estimator_ok
         telemetry.read(message, now_s)
         if telemetry.reboots != reboots:
             self.end_boot()
@@ -117,7 +119,9 @@ class _Vehicle:
         if telemetry.estimator_ok != estimator_ok:
             text = "the estimator has a position" if telemetry.estimator_ok else "the estimator lost its position"
             log.add_event(now_s, text, trouble=not telemetry.estimator_ok)
-        if telemetry.complaint != complaint:
+        unfinished = type(message) is messages.StatusText and not messages.ends_text(message)
+        if telemetry.complaint != self._complaint and not unfinished:
+            self._complaint = telemetry.complaint
             log.add_event(now_s, f"autopilot: {telemetry.complaint}")
         if type(message) is messages.Heartbeat:
             self._read_heartbeat(now_s)

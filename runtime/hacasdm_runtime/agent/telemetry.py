@@ -25,7 +25,6 @@ _UNKNOWN = 65535
 _FASTEST_MPS = 100.0
 _LEAST_VOLTS = 2.5  # below this, no pack is being measured
 _LONGEST_ROUND_TRIP_S = 30.0  # a later answer is to some earlier agent
-_LONGEST_TEXT = 500  # bytes
 _SWITCHING_RECEIVERS = (1, 2)  # GPS_AUTO_SWITCH: use the best; blend
 
 
@@ -65,7 +64,7 @@ class Telemetry:
         self.clock, self.estimates = RemoteClock(), Estimates()
         self._frame, self._gauge = frame, ChargeGauge()
         self._receivers = {messages.GpsRawInt: Receiver(), messages.Gps2Raw: Receiver()}
-        self._text, self._next_chunk = b"", (0, 0)
+        self._texts = messages.TextJoiner()
         self._readers = {
             messages.Heartbeat: self._read_heartbeat,
             messages.GlobalPositionInt: self._read_position,
@@ -191,17 +190,8 @@ class Telemetry:
         self.accuracy_m = min(filter(None, [receiver.accuracy_m(now_s) for receiver in receivers]), default=None)
 
     def _read_text(self, message: Message, now_s: float) -> None:
-        """A long text comes in chunks, which share an id."""
-        chunk = message.text.partition(b"\0")[0]
-        if message.chunk_seq == 0:
-            self._text = chunk
-        elif (message.id, message.chunk_seq) == self._next_chunk:
-            self._text = (self._text + chunk)[:_LONGEST_TEXT]
-        else:  # its beginning was lost
-            return
-        self._next_chunk = message.id, message.chunk_seq + 1
-        if message.severity <= mav.MAV_SEVERITY_WARNING:
-            self.complaint, self.complaint_s = printable(self._text), now_s
+        if (text := self._texts.add(message)) and message.severity <= mav.MAV_SEVERITY_WARNING:
+            self.complaint, self.complaint_s = printable(text), now_s
 
     def _read_parameter(self, message: Message, now_s: float) -> None:
         name, value = text_of(message.param_id), message.param_value

@@ -59,6 +59,7 @@ def serve(
     import logging
 
     from hacasdm_runtime.agent.onboard import stop_on_signals
+    from hacasdm_runtime.edge.addresses import tablet_directions
     from hacasdm_runtime.edge.server import EdgeServer
     from hacasdm_runtime.model.bundle import load_bundle
 
@@ -72,7 +73,7 @@ def serve(
     host, port = store.site.link.edge
     with stop_on_signals() as stop:
         greeting = f"Serving {host}:{port} from {store.folder}\nThe live page: {server.page_url}"
-        server.serve(stop, lambda: print(greeting, flush=True))
+        server.serve(stop, lambda: print(greeting, tablet_directions(store.site), sep="\n", flush=True))
 
 
 def publish(

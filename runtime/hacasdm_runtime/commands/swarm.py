@@ -37,7 +37,7 @@ def status(contact: Contact) -> int:
     from hacasdm_runtime.operator.display import display_status
 
     with _connect(contact, orders=False) as swarm:
-        heard = {drone: display_status(status, swarm.operator.site) for drone, status in swarm.status().items()}
+        heard = {drone: display_status(status) for drone, status in swarm.status().items()}
     ids = sorted({*swarm.operator.ids, *heard})
     rows = [{"id": drone, "heard": drone in heard, **heard.get(drone, {})} for drone in ids]
     all_heard = all(row["heard"] for row in rows)

@@ -13,7 +13,7 @@ from hacasdm_runtime.errors import InputError
 MAX_DRONES = 100
 MAX_PAPER_DRONES = 20
 
-Autopilot = Literal["ardupilot", "px4"]
+AutopilotKind = Literal["ardupilot", "px4"]
 
 
 class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,7 +52,7 @@ class Drone(msgspec.Struct, frozen=True, omit_defaults=True):
     id: int  # its MAVLink system id
     vehicle_class: str
     slot_m: tuple[float, float]  # along the route and to its right, from the formation's centre
-    autopilot: Autopilot | None = None  # the firmware that it flies
+    autopilot: AutopilotKind | None = None  # the firmware that it flies
 
 
 class Fleet(msgspec.Struct, frozen=True):

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from hacasdm_runtime.config.fleet import MAX_DRONES, Autopilot, Drone, Fleet, VehicleClass
+from hacasdm_runtime.config.fleet import MAX_DRONES, AutopilotKind, Drone, Fleet, VehicleClass
 from hacasdm_runtime.config.formations import SHAPES, centred, formation_slots
 from hacasdm_runtime.config.reading import FORMAT_VERSION, convert, place, read_toml
 from hacasdm_runtime.errors import InputError
@@ -67,14 +67,14 @@ def _vehicle_class(name: str, table: object) -> VehicleClass:
         return convert(table, VehicleClass)
 
 
-def _autopilot(drone: _Drone) -> Autopilot | None:
+def _autopilot(drone: _Drone) -> AutopilotKind | None:
     if drone.autopilot is None:
         return None
     name = drone.autopilot.strip().lower()
-    if name not in get_args(Autopilot):
-        known = " or ".join(map(repr, get_args(Autopilot)))
+    if name not in get_args(AutopilotKind):
+        known = " or ".join(map(repr, get_args(AutopilotKind)))
         raise InputError(f"drone {drone.id}: its autopilot is {known}, not {drone.autopilot[:40]!r}")
-    return cast(Autopilot, name)
+    return cast(AutopilotKind, name)
 
 
 def _slots(file: _FleetFile, warnings: list[str]) -> list[list[float]]:

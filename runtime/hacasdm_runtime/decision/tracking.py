@@ -12,7 +12,7 @@ from hacasdm_runtime.decision.state import HISTORY_TICKS, Record
 from hacasdm_runtime.jit import inlined, kernel
 
 LEASH_M = 1.0
-"""The reference is dragged along by a vehicle that is farther from it than this, so that no error builds up to a dash."""
+"""The reference is dragged along by a vehicle farther from it than this, so that no error builds up to a dash."""
 GENTLE_FROM_M, GENTLEST_AT_M = 0.35, 0.65
 """The RMS tracking errors between which the limits fall from their rated values to `GENTLEST` of them."""
 GENTLEST = 0.4

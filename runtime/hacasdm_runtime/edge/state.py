@@ -141,7 +141,7 @@ class EdgeState:
             return row
         status = past.status
         return row | {
-            **display_status(status, self.site),
+            **display_status(status),
             "silent_s": round(self._epoch_s + now_s - past.status_s, 1),
             "skill": station.skill_of(drone, now_s),
             "same_site": (status.site_digest, status.fleet_digest) == (self.site.digest, self.site.fleet_digest),

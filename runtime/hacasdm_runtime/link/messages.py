@@ -25,6 +25,7 @@ SysStatus = message_type("SYS_STATUS")
 Timesync = message_type("TIMESYNC")
 
 _TEXT_SIZE = 50  # bytes in one STATUSTEXT
+_LONGEST_TEXT = 500
 
 
 def status_texts(severity: int, text: str, number: int) -> list[Message]:
@@ -33,3 +34,27 @@ def status_texts(severity: int, text: str, number: int) -> list[Message]:
     starts = range(0, len(content) + 1, _TEXT_SIZE)
     shared = number if len(starts) > 1 else 0
     return [StatusText(severity, content[at : at + _TEXT_SIZE], shared, chunk) for chunk, at in enumerate(starts)]
+
+
+class TextJoiner:
+    """Puts the chunks of one sender's STATUSTEXT messages together."""
+
+    def __init__(self) -> None:
+        self._text, self._next_chunk = b"", (0, 0)
+
+    def add(self, message: Message) -> bytes:
+        """The text so far; nothing if its beginning was lost."""
+        chunk = message.text.partition(b"\0")[0]
+        if message.chunk_seq == 0:
+            self._text = chunk
+        elif (message.id, message.chunk_seq) == self._next_chunk:
+            self._text = (self._text + chunk)[:_LONGEST_TEXT]
+        else:
+            return b""
+        self._next_chunk = message.id, message.chunk_seq + 1
+        return self._text
+
+
+def ends_text(message: Message) -> bool:
+    """Whether no chunk can follow this STATUSTEXT."""
+    return message.id == 0 or b"\0" in message.text.ljust(_TEXT_SIZE, b"\0")

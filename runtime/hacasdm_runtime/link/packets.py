@@ -50,6 +50,10 @@ class Phase(IntEnum):
     RELEASED = 10  # the pilot or the autopilot's own failsafe has it
 
 
+STOPPED_NOTE = "the agent was stopped"
+"""The note of a drone that is in its landing phase, yet is being left to hover."""
+
+
 def describe(phase: Phase, note: str) -> str:
     """A phase and its note, as the operator reads them."""
     return phase.name.lower() + (f": {note}" if note else "")

@@ -23,12 +23,15 @@ class SitlOptions:
     episodes: int | None = None
     """How many to fly: 1 unless given, or 10 with --updates."""
     autopilot: Literal["ardupilot", "px4", "mixed"] = "ardupilot"
-    """Which to emulate. With `mixed`, the two take turns down the fleet. --connect finds out."""
+    """Which to emulate. With `mixed`, the two take turns down the fleet. A fleet file's own choices come first."""
+    firmware: Annotated[tuple[Path, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PATH")] = ()
+    """Your own ArduCopter or PX4 SITL binary, to fly in lockstep instead of the emulation. Give both for a mixed
+    swarm."""
     stock: bool = False
-    """Leave the autopilots' parameters at their defaults, instead of tuning them to the fleet."""
+    """Change only the autopilot parameters that a start requires, instead of all the advised ones."""
     fault: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KIND:DRONE@TIME")] = ()
     """Such as radio:3@8, for drone 3 at 8 s along the route; may be repeated. Kinds: radio, camera, gps-jump,
-    gps-loss, battery, pilot, agent-kill, reboot (on the ground) and edge:all."""
+    gps-loss, accuracy, lag, battery, pilot, agent-kill, reboot (on the ground) and edge:all."""
     realtime: bool = False
     """Run each agent as a `hacasdm fly` process, over loopback UDP and on the wall clock."""
     gui: bool = False
@@ -43,6 +46,8 @@ class SitlOptions:
     """How late commands reach the autopilots, in place of the course's 0.1 s. No agent is told."""
     true_accel_mps2: float | None = None
     """The most that the airframes can really accelerate. No parameter shows it."""
+    vibration_mps2: float | None = None
+    """Noise on each accelerometer while the rotors turn, as an RMS, with the gyros' in proportion: 0.2 unless given."""
     out: Path | None = None
     """A folder for `report.html` and each drone's tlog."""
     min_success: float = 1.0
@@ -72,12 +77,13 @@ class SitlOptions:
     def settings(self, bundle: Path | None, flight: FlightOptions, fleet: "Fleet") -> "Settings":
         """Each field of `Settings` takes the flag of its own name."""
         from hacasdm_sitl.commands.flags import values_of
+        from hacasdm_sitl.firmware.binary import identify
         from hacasdm_sitl.harness.faults import parse_fault
         from hacasdm_sitl.harness.settings import Settings
 
         faults = tuple(parse_fault(text, fleet) for texts in self.fault for text in texts.split(","))
         values = values_of(flight, self)
-        values.update(bundle=bundle, faults=faults, connect=self.links)
+        values.update(bundle=bundle, faults=faults, connect=self.links, firmware=tuple(map(identify, self.firmware)))
         return Settings(**{field.name: values[field.name] for field in fields(Settings) if field.name in values})
 
 

@@ -10,7 +10,7 @@ from hacasdm_runtime.errors import InputError
 
 def vehicle(
     link: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="URL")] = (),
-    autopilot: Literal["ardupilot", "px4"] = "ardupilot",
+    autopilot: Literal["ardupilot", "px4"] | None = None,
     id: int = 1,
     home: str | None = None,
     site: Path | None = None,
@@ -23,11 +23,11 @@ def vehicle(
     Args:
         link: Where to speak MAVLink: udpout:HOST:PORT, udpin:HOST:PORT, tcpin:HOST:PORT, tcp:HOST:PORT or a serial
             device. May be repeated; the first is the companion's. Without it, udpout:127.0.0.1:14540.
-        autopilot: Which to emulate.
+        autopilot: Which to emulate: ArduCopter, unless this or the site's fleet says.
         id: Its MAVLink system id.
         home: Where it stands: LATITUDE,LONGITUDE,ALTITUDE in degrees and metres above sea level.
         site: A site folder. It is then that fleet's drone --id, on its pad.
-        stock: Leave the parameters at the firmware's defaults, instead of tuning them to the vehicle's class.
+        stock: Leave the parameters at the firmware's defaults, instead of the advised ones.
         cold: Start from power-on, which takes ArduCopter 43 s, instead of ready to arm.
         camera: Add a camera that reports open air, so that `hacasdm fly` passes preflight.
     """
@@ -51,14 +51,16 @@ def vehicle(
         index = field.fleet.index_of(id)
         north, east, _ = field.route.start_slots()[index]
         frame, heading = Frame(*field.frame.to_global(north, east, 0.0)), field.route.start_heading
-        kind = field.fleet.vehicle(index)
+        kind, autopilot = field.fleet.vehicle(index), autopilot or field.fleet.drones[index].autopilot
     urls = link or ("udpout:127.0.0.1:14540",)
     with ExitStack() as stack:
         links = [stack.enter_context(open_link(url)) for url in urls]
 
         from hacasdm_sitl.harness.vehicle import Vehicle, serve  # only now, since PyBullet prints a line as it loads
 
-        drone = stack.enter_context(closing(Vehicle(autopilot, kind, id, frame, heading, stock, warm=not cold)))
+        drone = stack.enter_context(
+            closing(Vehicle(autopilot or "ardupilot", kind, id, frame, heading, stock, warm=not cold))
+        )
         drone.advance(0.01)  # compiles the kernels before any client waits
         stop = stack.enter_context(stop_on_signals())
         print(f"{drone.autopilot.NAME} {id} is running on {', '.join(urls)}", file=sys.stderr)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from hacasdm_runtime.agent.firmware import Kind
+from hacasdm_runtime.config.fleet import AutopilotKind
 from hacasdm_runtime.errors import InputError
 
 _SIGNATURE = re.compile(rb"(ArduCopter|ArduPlane|ArduRover|ArduSub|AntennaTracker|Blimp) V\d|PX4 server not running")
@@ -18,7 +18,7 @@ class Binary(NamedTuple):
     """An autopilot's simulator build."""
 
     path: Path
-    kind: Kind
+    kind: AutopilotKind
 
 
 def identify(given: Path) -> Binary:

@@ -105,6 +105,7 @@ class Px4Bridge(Bridge):
 
     FIRMWARE = PX4
     PILOT_MODE = 3  # Position
+    _in_lockstep: bool
 
     def receive_motors(self) -> None:
         if not self._in_lockstep:

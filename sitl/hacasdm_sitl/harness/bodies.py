@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hacasdm_runtime.agent.firmware import Kind
+from hacasdm_runtime.config.fleet import AutopilotKind
 from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.bullet import BulletWorld
@@ -51,7 +51,7 @@ class Bodies:
             self._gust = [next_gust(gust, gust_mps, dt, self._random.normal()) for gust in self._gust]
         return self._wind[0] + self._gust[0], self._wind[1] + self._gust[1]
 
-    def _kinds(self, offered: Sequence[Kind]) -> list[Kind]:
+    def _kinds(self, offered: Sequence[AutopilotKind]) -> list[AutopilotKind]:
         """Each drone's autopilot: the one that its fleet names, or else the next in turn."""
         drones = self.episode.fleet.drones
         return [drone.autopilot or offered[k % len(offered)] for k, drone in enumerate(drones)]

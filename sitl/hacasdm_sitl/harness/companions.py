@@ -11,8 +11,8 @@ from hacasdm_runtime.agent.core import Agent
 from hacasdm_runtime.decision.decider import Setpoint
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.link.mavlink import Decoder, text_of
-from hacasdm_runtime.link.messages import StatusText
+from hacasdm_runtime.link.mavlink import Decoder
+from hacasdm_runtime.link.messages import StatusText, TextJoiner, ends_text
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.link.tlog import TlogWriter
 from hacasdm_runtime.link.transports import Udp
@@ -80,7 +80,7 @@ class AgentProcess:
         self.setpoint: Setpoint | None = None
         self._drone_id, self._folder = drone_id, site_dir.with_name(f"drone-{drone_id}")
         self._folder.mkdir()
-        self._texts, self._text, self._killed = Decoder([StatusText]), "", False
+        self._texts, self._joiner, self._killed = Decoder([StatusText]), TextJoiner(), False
         self._autopilot, self._camera, self._radio = Udp((_LOOPBACK, 0)), Udp((_LOOPBACK, 0)), Udp((_LOOPBACK, 0))
         self._camera_address = _free_address()  # an agent never speaks on this link, so it must be the one to listen
         flags = {
@@ -107,9 +107,8 @@ class AgentProcess:
         self._radio.send(radio)
         sent = self._autopilot.read()
         for message in self._texts.feed(sent):
-            self._text = self._text * bool(message.chunk_seq) + text_of(message.text)
-            name, _, note = self._text.partition(": ")
-            if name.upper() in Phase.__members__:
+            name, _, note = self._joiner.add(message).decode(errors="replace").partition(": ")
+            if name.upper() in Phase.__members__ and ends_text(message):
                 self.phase, self.note = Phase[name.upper()], note
         return sent, self._radio.read()
 

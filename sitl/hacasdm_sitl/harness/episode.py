@@ -78,7 +78,8 @@ def _grouped(remarks: Iterable[tuple[int, str]]) -> str:
 
 def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Watcher | None = None) -> Outcome:
     """Fly and score one episode. A swarm that cannot pass preflight raises `InputError`, with the findings."""
-    started_cpu_s = time.process_time()
+    clock = time.perf_counter if settings.firmware else time.process_time  # firmware works in processes of its own
+    started_cpu_s = clock()
     with closing(Simulation(episode, settings, bundle)) as simulation:
         advice = _start(simulation, [fault for fault in settings.faults if fault.kind == "reboot"])
         run = _Run(simulation, [fault for fault in settings.faults if fault.kind != "reboot"], watch)
@@ -96,7 +97,7 @@ def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Wat
         logs=simulation.logs,
         aircraft=simulation.aircraft.description,
         simulated_s=simulation.now_s,
-        cpu_s=time.process_time() - started_cpu_s,
+        cpu_s=clock() - started_cpu_s,
         not_struck=tuple(run.waiting),
     )
 

@@ -66,6 +66,9 @@ class Settings:
             raise InputError(f"{clashing[0]} needs the harness's own physics, so it cannot go with --connect")
         if len({binary.kind for binary in self.firmware}) < len(self.firmware):
             raise InputError("--firmware takes one ArduCopter, one PX4, or one of each")
+        given = "mixed" if len(self.firmware) > 1 else self.firmware[0].kind if self.firmware else self.autopilot
+        if self.autopilot not in ("ardupilot", given):
+            raise InputError(f"--autopilot {self.autopilot} is not what --firmware gives; leave it out")
         if self.vibration_mps2 is not None and not 0 <= self.vibration_mps2 <= MOST_VIBRATION_MPS2:
             raise InputError(f"--vibration-mps2 must be 0 to {MOST_VIBRATION_MPS2:g}, not {self.vibration_mps2:g}")
         if self.true_delay_s is not None and not 0 <= self.true_delay_s <= 1:

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from hacasdm_runtime.config.clearance import PAD_ROOM_M
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.formation import ROW_M
 from hacasdm_runtime.errors import InputError
 from hacasdm_sitl.harness.settings import Episode
-from hacasdm_sitl.world.courses import HULL_CLEARANCE_M, MOST_OBSTACLES, RUN_UP_M, Course, trunk_gaps
+from hacasdm_sitl.world.courses import MOST_OBSTACLES, RUN_UP_M, Course, trunk_gaps
 
 _SCATTER_M = 15.0  # to each side of the route
 
@@ -24,7 +25,7 @@ def site_episode(site: Site, seed: int, trees: NDArray[np.float64] | None = None
     route = site.route
     stems = np.vstack([np.zeros((0, 3)) if trees is None else trees, _scatter(site, obstacles, seed)])
     for index, pad in enumerate(route.start_slots()):
-        if trunk_gaps(stems, pad[None]).min(initial=math.inf) < site.fleet.vehicle(index).radius_m + HULL_CLEARANCE_M:
+        if trunk_gaps(stems, pad[None]).min(initial=math.inf) < site.fleet.vehicle(index).radius_m + PAD_ROOM_M:
             drone = site.fleet.drones[index].id
             raise InputError(f"a tree stands on the pad of drone {drone}, {pad[0]:.1f} m north and {pad[1]:.1f} m east")
     slowest_mps = min(vehicle.speed_mps for vehicle in site.fleet.classes.values())

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hacasdm_runtime.agent.firmware import Kind
-from hacasdm_runtime.config.fleet import VehicleClass
+from hacasdm_runtime.config.fleet import AutopilotKind, VehicleClass
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.site import DEFAULT_FRAME
 from hacasdm_runtime.link.transports import Transport
@@ -25,7 +24,7 @@ class Vehicle:
 
     def __init__(
         self,
-        kind: Kind,
+        kind: AutopilotKind,
         vehicle: VehicleClass,
         system_id: int = 1,
         home: Frame = DEFAULT_FRAME,

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hacasdm_runtime.agent.firmware import KINDS, Kind
+from hacasdm_runtime.agent.firmware import KINDS
 from hacasdm_runtime.agent.limits import lean_accel, lowest, shaped_jerk
 from hacasdm_runtime.agent.parameters import advised_values, quantities, stock_values
-from hacasdm_runtime.config.fleet import VehicleClass
+from hacasdm_runtime.config.fleet import AutopilotKind, VehicleClass
 from hacasdm_sitl.physics.response import LAG_S
 from hacasdm_sitl.physics.sensors import QUIET_MPS2
 
@@ -41,20 +41,22 @@ def tune_px4(level: np.void, vertical: np.void, read: Mapping[str, float]) -> No
     _set(vertical, (1.0, 4.0, 2.0, 0.0), shaped=False, push_limit=_MOST_LIFT_MPS2)
 
 
-def wander_mps(kind: Kind, vibration_mps2: float = QUIET_MPS2) -> float:
+def wander_mps(kind: AutopilotKind, vibration_mps2: float = QUIET_MPS2) -> float:
     """The RMS error of an autopilot's velocity estimate on each axis, as measured on its firmware."""
     return math.hypot(_RECEIVER_WANDER_MPS[kind], _VIBRATION_WANDER_S * vibration_mps2)
 
 
 @functools.lru_cache(maxsize=256)
-def advised_settings(kind: Kind, vehicle: VehicleClass) -> Mapping[str, float]:
+def advised_settings(kind: AutopilotKind, vehicle: VehicleClass) -> Mapping[str, float]:
     """The quantities of an autopilot that has the advised parameters."""
     table = KINDS[kind].parameters
     return quantities(table, stock_values(table) | advised_values(table, vehicle))
 
 
-def tune_point_mass(body: np.void, kind: Kind, read: Mapping[str, float], lag_s: float, authority: float = 1.0) -> None:
-    """Set up a batch simulator's body, whose lean lags by `lag_s`, and whose limits are `authority` times the stated."""
+def tune_point_mass(
+    body: np.void, kind: AutopilotKind, read: Mapping[str, float], lag_s: float, authority: float = 1.0
+) -> None:
+    """Set up a batch simulator's body, whose lean lags by `lag_s`, with `authority` times the stated limits."""
     level, body["wander_mps"] = body["level"], wander_mps(kind)
     (tune_px4 if kind == "px4" else tune_arducopter)(level, body["vertical"], read)
     level["lean_time_s"] *= lag_s / LAG_S

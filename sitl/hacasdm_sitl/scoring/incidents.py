@@ -11,6 +11,8 @@ from hacasdm_sitl.scoring.contact import drone_gaps, tree_gaps
 from hacasdm_sitl.scoring.flight import Contact, Flight
 from hacasdm_sitl.scoring.paths import arrival, first_crossing, leaves_band
 
+_GROUNDED_M = 0.3
+
 
 class Incident(NamedTuple):
     """The first moment of a contact or a breach, or the last at which a drone could have arrived."""
@@ -71,7 +73,7 @@ def breaches(flight: Flight, slots: np.ndarray) -> Iterator[Incident]:
     for place, drone in enumerate(flight.healthy):
         left = leaves_band(position[:, drone], slots[:, place], waypoints, float(route.below_m), float(route.above_m))
         for cause, tick in zip(("floor", "ceiling"), left, strict=True):
-            if math.isfinite(tick):
+            if math.isfinite(tick) and -position[:, drone, 2].min() > _GROUNDED_M:  # else it never took off
                 yield Incident(tick * flight.dt_s, drone, cause)
 
 

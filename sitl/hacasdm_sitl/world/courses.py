@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hacasdm_runtime.config.clearance import PAD_ROOM_M
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.setup import Fence
@@ -19,9 +20,7 @@ BAND_M = 2.0
 RUN_UP_M = 6.0
 MOST_OBSTACLES = 2000
 PAD_CLEARANCE_M = 1.0
-"""From the middle of a pad or a landing place to the nearest trunk or fence."""
-HULL_CLEARANCE_M = 0.5
-"""And from the hull of the drone that stands there, which asks more only for a large one."""
+"""From the middle of a pad or a landing place to the nearest trunk or fence. A large drone needs more."""
 
 _LENGTH_M = 60.0
 _HALF_WIDTH_M = 15.0
@@ -148,7 +147,7 @@ def _tour(random: np.random.Generator, fleet: Fleet, count: int) -> Course:
 
 
 def _pad_room_m(fleet: Fleet) -> float:
-    return max(PAD_CLEARANCE_M, HULL_CLEARANCE_M + max(vehicle.radius_m for vehicle in fleet.classes.values()))
+    return max(PAD_CLEARANCE_M, PAD_ROOM_M + max(vehicle.radius_m for vehicle in fleet.classes.values()))
 
 
 def _reach_m(fleet: Fleet) -> NDArray[np.float64]:

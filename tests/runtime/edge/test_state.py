@@ -108,7 +108,7 @@ def test_two_clean_flights_need_no_attention_and_each_has_its_own_track(tmp_path
     def agrees_until(phase):
         def both_say_so():
             assert troubles(rig) == {}
-            told = [display_status(status, rig.site) for status in rig.operator.heard(rig.now).values()]
+            told = [display_status(status) for status in rig.operator.heard(rig.now).values()]
             return [row["state"] for row in (*rows(rig), *told)] == [phase] * 4
 
         rig.until(both_say_so)
@@ -133,7 +133,7 @@ def test_two_clean_flights_need_no_attention_and_each_has_its_own_track(tmp_path
 
 
 def test_the_last_flights_progress_is_not_shown_after_a_change_of_battery():
-    assert display_status(FLYING._replace(phase=Phase.WAITING, progress_pct=100), straight_site())["progress_pct"] == 0
+    assert display_status(FLYING._replace(phase=Phase.WAITING, progress_pct=100))["progress_pct"] == 0
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_stopped_agents_drone_keeps_its_true_state_and_its_note(tmp_path, phas
     rig.run(after_s)
     drone.agent.stop(rig.now)
     rig.until(lambda: not drone.agent.in_control and rows(rig)[0]["note"] and rig.operator.statuses[1].note)
-    assert rows(rig)[0]["state"] == display_status(rig.operator.statuses[1], rig.site)["state"] == state
+    assert rows(rig)[0]["state"] == display_status(rig.operator.statuses[1])["state"] == state
     drone.agent = None
     rig.run(20)
     (row,) = rows(rig)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hacasdm_runtime.agent.firmware import Kind
+from hacasdm_runtime.config.fleet import AutopilotKind
 from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.state import Array
@@ -44,7 +44,7 @@ class Trace:
         velocities = np.array(log.velocities)
         self._stretches = [_resample(stretch, velocities) for stretch in log.stretches]
         self._world, self._body = np.zeros(1, WORLD), np.zeros(1, BODY)
-        self._kind: Kind = "px4" if log.px4 else "ardupilot"
+        self._kind: AutopilotKind = "px4" if log.px4 else "ardupilot"
         self._settings = {**advised_settings(self._kind, log.header.fleet.vehicle(log.index)), **log.settings}
         self.hardest_mps2 = max(np.hypot(sent[:, 6], sent[:, 7]).max() for sent, *_ in self._stretches)
 
