@@ -216,9 +216,7 @@ class Agent:
 
     def _tune(self) -> None:
         """Keep the decider to the autopilot's limits, its link's delay and its position's error."""
-        needed_m = self.flight.troubles.needed_m  # past that it holds, and wider margins would only scatter the team
-        error_m = max(self.telemetry.accuracy_m or needed_m, round(self.telemetry.estimates.wander_m, 2))
-        limits, accuracy_m = self.autopilot.limits, min(error_m, needed_m)
+        limits, accuracy_m = self.autopilot.limits, self.flight.troubles.position_error_m
         measured_s = self.telemetry.clock.loop_delay_s
         delay_s = USUAL_LINK_S if measured_s is None else round(min(measured_s, LONGEST_ROUND_TRIP_S), 2)
         if (limits, accuracy_m, delay_s) != self._tuned_for:

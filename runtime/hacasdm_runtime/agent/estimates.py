@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from math import dist, remainder, sqrt, tau
+from math import dist, hypot, remainder, sqrt, tau
 from typing import NamedTuple
 
 from hacasdm_runtime.link.packets import Vector
@@ -10,7 +10,9 @@ from hacasdm_runtime.link.packets import Vector
 STALE_S = 0.5
 JUMP_M = 0.75
 
-_DOUBT_MPS2 = 8.0  # what it may have done between two samples
+_DOUBT_MPS2 = 4.0  # what it may have done between two samples
+_SLIDES_MPS, _SLIDES_ON_MPS = 1.5, 0.1  # how fast the position must leave its velocity for a jump to begin, and go on
+_ROUNDING_M = 0.05
 _MOST_STEPS = 2.0  # the last change of velocity and yaw is taken to go on for no more samples than this
 _PAIRING_S = 0.25  # a local position is compared with a global one no farther from it than this
 _SAME_ORIGIN_M = 0.15
@@ -38,6 +40,7 @@ class Estimates:
         self.local_origin: Vector | None = None  # where the autopilot's own frame has its zero, near the vehicle
         self._last_origin: Vector | None = None
         self._mismatch, self._mean_square = _NOWHERE, 0.0
+        self._slid: Vector | None = None  # how far the jump that is under way has gone
         self._fixes: deque[Fix] = deque(maxlen=64)
 
     @property
@@ -50,22 +53,33 @@ class Estimates:
 
     def add(self, fix: Fix, airborne: bool) -> None:
         """Take in an estimate that is newer than the last."""
-        fix = fix._replace(position=plus(fix.position, self.shift, -1.0))
-        if airborne and self._fixes:
-            # The aircraft did not move when its estimate jumped, so the path that we and our peers see must not.
+        if not airborne:
+            self._mismatch, self._mean_square, self._slid = _NOWHERE, 0.0, None
+        elif self._fixes:
             last = self._fixes[-1]
-            expected = _carried(last, fix.time_s, fix.velocity)
-            if dist(expected, fix.position) >= JUMP_M + _DOUBT_MPS2 * (fix.time_s - last.time_s) ** 2:
-                self.jumps += 1
-                self.shift = plus(self.shift, plus(fix.position, expected, -1.0))
-                fix = fix._replace(position=expected)
-            elif (dt := fix.time_s - last.time_s) < STALE_S:
-                self._mismatch = plus(plus(fix.position, expected, -1.0), self._mismatch, 1 - dt / _MISMATCH_S)
-                change = dist(self._mismatch, _NOWHERE) ** 2 / 3 - self._mean_square
-                self._mean_square += change * dt / (_WANDER_RISE_S if change > 0 else _WANDER_FALL_S)
-        elif not airborne:
-            self._mismatch, self._mean_square = _NOWHERE, 0.0
-        self._fixes.append(fix)
+            step = plus(plus(fix.position, self.shift, -1.0), _carried(last, fix.time_s, fix.velocity), -1.0)
+            self._explain(step, fix.time_s - last.time_s)
+        self._fixes.append(fix._replace(position=plus(fix.position, self.shift, -1.0)))
+
+    def _explain(self, step: Vector, dt: float) -> None:
+        """Put a move that the velocity does not account for down to a jump, or else to wander.
+
+        The aircraft did not move when its estimate jumped, so the path that we and our peers see must not. PX4 jumps in
+        one step. ArduCopter may slide there in about a second.
+        """
+        least_m = _SLIDES_ON_MPS * dt if self._slid else _SLIDES_MPS * dt + _ROUNDING_M
+        if hypot(*step) > least_m + _DOUBT_MPS2 * dt**2:
+            before = self._slid or _NOWHERE
+            self._slid, self.shift = plus(before, step), plus(self.shift, step)
+            self.jumps += hypot(*before) < JUMP_M <= hypot(*self._slid)
+            return
+        if self._slid and hypot(*self._slid) < JUMP_M:  # only a correction, which is let through
+            self.shift, step = plus(self.shift, self._slid, -1.0), plus(step, self._slid)
+        self._slid = None
+        if dt < STALE_S:
+            self._mismatch = plus(step, self._mismatch, 1 - dt / _MISMATCH_S)
+            change = hypot(*self._mismatch) ** 2 / 3 - self._mean_square
+            self._mean_square += change * dt / (_WANDER_RISE_S if change > 0 else _WANDER_FALL_S)
 
     def add_local(self, time_s: float, position: Vector, velocity: Vector) -> None:
         """Take in the same estimate in the autopilot's own frame, to learn how the two frames lie.
@@ -107,7 +121,7 @@ class Estimates:
 
     def accept_shift(self) -> None:
         """Take the estimate as it now stands."""
-        self.shift = _NOWHERE
+        self.shift, self._slid = _NOWHERE, None
         self._fixes.clear()
 
 

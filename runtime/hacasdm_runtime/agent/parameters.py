@@ -12,6 +12,8 @@ from hacasdm_runtime.config.fleet import VehicleClass
 HEADROOM = 1.5
 """Limits of speed and jerk are advised this far above the need, since the autopilot's own corrections count too."""
 LONGEST_TIMEOUT_S = 0.5
+WIDEST_GATE = 3.0
+"""In standard deviations. Through a wider one, ArduCopter's estimate slides after a GNSS jump, and is not reset."""
 SLOWEST_CLIMB_MPS = 1.0
 USEFUL_JERK_MPS3 = 10.0
 """With its default ATC_INPUT_TC, ArduCopter is flown at no more than this."""
@@ -92,6 +94,12 @@ _TIMEOUT = Advice(
     "it coasts far if the agent dies",
     required=True,
 )
+_GATE = Advice(
+    lambda *_: WIDEST_GATE,
+    lambda _, value: value <= WIDEST_GATE * (1 + _ROUNDING),
+    f"{100 * WIDEST_GATE:g}",
+    "a jump of its receiver can drag it sideways",
+)
 _ACCEL = _at_least(lambda vehicle: vehicle.accel_mps2, "The class's `accel_mps2`", _SLOWER)
 _JERK = _at_least(
     lambda vehicle: min(vehicle.jerk_mps3, USEFUL_JERK_MPS3),
@@ -114,6 +122,7 @@ ARDUCOPTER_PARAMETERS = (
     Parameter("flat_battery", {"BATT_FS_CRT_ACT": 1}, 0, _one_of({1: "Land", 0: "none"}, _LOW_BATTERY), True),
     Parameter("fence", {"FENCE_ACTION": 1}, 1, _one_of({2: "Land", 4: "Brake", 0: "report"}, _FENCE), True, "fenced"),
     Parameter("proximity", {"PRX1_TYPE": 1}, 0, _one_of({0: "none"}, "its own avoidance may interfere", False), True),
+    Parameter("position_gate", {"EK3_POS_I_GATE": _CENTI}, 500, _GATE, True),
     Parameter("accel_mps2", {"WPNAV_ACCEL": _CENTI, "WP_ACC": 1}, 250.0, _ACCEL),
     Parameter("jerk_mps3", {"PSC_JERK_XY": 1, "PSC_JERK_NE": 1, "PSC_NE_JERK": 1}, 5.0, _JERK),
     Parameter("yaw_rate_rps", {"ATC_SLEW_YAW": _CENTIDEGREE, "ATC_RATE_WPY_MAX": _DEGREE}, 6000.0, _YAW_RATE),

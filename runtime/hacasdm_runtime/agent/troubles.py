@@ -17,9 +17,10 @@ SPACING_PER_ACCURACY = 8.0
 """Slots must be this many standard deviations apart: each drone keeps two from its peers, and needs room to dodge."""
 LOST_M = 0.75
 """An RMS tracking error past this is more than the margins can cover."""
-MOST_WANDER_M = 0.15
-"""Of the estimate. Past this, its true error reaches half a metre."""
+MOST_WANDER_M = 0.13
+"""Of the estimate. Past this, its true error nears half a metre."""
 
+_QUIET_M = 0.05  # of wander
 _JUMP_HOLD_S = 2.0
 _DOUBT_S = 1.0  # older PX4 disowns its position for a moment on any fault of its estimator, such as a clipped sample
 _GENTLE_BELOW, _BRISK_ABOVE = 0.8, 0.9  # shares of its limits, apart so that the note does not flicker
@@ -61,12 +62,20 @@ class Troubles:
         self.needed_m = accuracy_needed_m(site)
         self._telemetry, self._team, self._decider = telemetry, team, decider
         self._jumps, self._jumped_s = 0, -inf
-        self._gentle = self._wary = False
+        self._gentle = self._wary = self._wandering = False
 
     @property
     def inaccurate(self) -> bool:
         """Whether its position is worse than the margins allow for."""
         return (self._telemetry.accuracy_m or 0.0) > self.needed_m
+
+    @property
+    def position_error_m(self) -> float:
+        """What the margins should allow for. Past `needed_m` it holds, and wider margins would only scatter the team."""
+        reported_m = min(self._telemetry.accuracy_m or self.needed_m, self.needed_m)
+        wander_m = min(self._telemetry.estimates.wander_m, MOST_WANDER_M)
+        # Unlike a receiver's steady error, wander also blurs what the drone's own camera has mapped.
+        return max(reported_m, round(wander_m + max(wander_m - _QUIET_M, 0.0), 2))
 
     def find(self, now_s: float, fix: Fix | None) -> Trouble | None:
         """The gravest reason to hold."""
@@ -81,7 +90,8 @@ class Troubles:
             return INACCURATE
         if now_s - self._jumped_s < _JUMP_HOLD_S or hypot(*telemetry.estimates.shift) > JUMP_M:
             return JUMPED
-        if telemetry.estimates.wander_m > MOST_WANDER_M:
+        self._wandering = telemetry.estimates.wander_m > (_TRUSTING_BELOW_M if self._wandering else MOST_WANDER_M)
+        if self._wandering:
             return WANDERING
         if self._decider.tracking_error_m > LOST_M:
             return NOT_FOLLOWING

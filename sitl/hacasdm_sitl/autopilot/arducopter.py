@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from enum import IntEnum
 
 from hacasdm_runtime.agent.estimates import plus
-from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, quantities
+from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, WIDEST_GATE, quantities
 from hacasdm_runtime.link.mavlink import Message, mav
 from hacasdm_sitl.autopilot import telemetry
 from hacasdm_sitl.autopilot.base import ACCEPTED, FAILED, FORCE, Autopilot, Boot, Task
-from hacasdm_sitl.autopilot.estimator import Estimator
+from hacasdm_sitl.autopilot.estimator import Estimator, Vector
 from hacasdm_sitl.autopilot.navigator import FREE, NAN, STILL, Demand, Speeds, turned
 from hacasdm_sitl.autopilot.parameters import ARDUCOPTER_DEFAULTS, Parameters
 from hacasdm_sitl.autopilot.ports import Port
@@ -152,6 +152,9 @@ class ArduCopter(Autopilot):
                 self._try_to_disarm(forced=False)
         elif self.takes_setpoints and not self.task and navigator.age_s > self.parameters["GUID_TIMEOUT"]:
             navigator.time_out()
+
+    def follow_receiver(self, offset: Vector) -> None:
+        (self.estimator.slide if self.parameters["EK3_POS_I_GATE"] > 100 * WIDEST_GATE else self.jump)(offset)
 
     def hand_to_pilot(self) -> None:
         self.piloted = True

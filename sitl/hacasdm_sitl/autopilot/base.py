@@ -114,6 +114,10 @@ class Autopilot(ABC):
         self.drawn += max(self.charge - charge, 0.0)
         self.charge = min(self.charge, charge)
 
+    def follow_receiver(self, offset: Vector) -> None:
+        """Give in to a receiver whose position has jumped by `offset`."""
+        self.jump(offset)
+
     def jump(self, offset: Vector) -> None:
         """Reset the position estimate by `offset`. Like the firmware, it does not fly back."""
         self.estimator.jump(offset)

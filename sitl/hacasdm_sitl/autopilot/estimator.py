@@ -13,6 +13,7 @@ from hacasdm_sitl.physics.wander import next_wander
 Vector = tuple[float, float, float]
 
 DRIFT_MPS2 = 0.04  # how fast the velocity estimate goes wrong without satellites
+SLIDE_S = 0.5
 
 _DRAWS = 256  # steps' worth, taken from the generator at a time
 
@@ -24,6 +25,7 @@ class Estimator:
         self.wander_mps = wander_mps  # the RMS error of its velocity in flight, on each axis
         self.sensors, self.craft, self.frame, self.gnss = sensors, sensors.craft, sensors.frame, sensors.gnss
         self.resets = 0
+        self._still_to_slide: np.ndarray | None = None
         self.unaided_s: float | None = None  # how long it has been without satellites
         self._wander, self._drift, self._coasting = np.zeros((2, 3)), np.zeros(3), np.zeros(3)
         self._draws, self._drawn = np.zeros((0, 3)), 0
@@ -37,6 +39,9 @@ class Estimator:
         if self._drawn == len(self._draws):
             self._draws, self._drawn = self.sensors.random.standard_normal((_DRAWS, 3)), 0
         self.gnss.advance(dt)
+        if self._still_to_slide is not None:
+            self.gnss.error += (step := self._still_to_slide * (1 - math.exp(-dt / SLIDE_S)))
+            self._still_to_slide -= step
         if self.unaided_s is not None:
             self.unaided_s += dt
             self._coasting += self._drift * dt
@@ -72,6 +77,10 @@ class Estimator:
         self.gnss.error += offset
         self.resets += 1
         self.update(0.0)
+
+    def slide(self, offset: Vector) -> None:
+        """Move the estimate there over about a second, with no reset to tell the control loops."""
+        self._still_to_slide = np.array(offset)
 
     def lose_satellites(self, drift_bearing: float) -> None:
         """Go on by inertia alone, drifting toward `drift_bearing`."""

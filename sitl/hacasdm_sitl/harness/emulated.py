@@ -55,7 +55,7 @@ class EmulatedAircraft(Bodies):
         pilot, bearing = self.autopilots[index], self._random.uniform(0, math.tau)
         match kind:
             case "gps-jump":
-                pilot.jump((JUMP_M * math.cos(bearing), JUMP_M * math.sin(bearing), 0.0))
+                pilot.follow_receiver((JUMP_M * math.cos(bearing), JUMP_M * math.sin(bearing), 0.0))
             case "gps-loss":
                 pilot.estimator.lose_satellites(bearing)
             case "accuracy":
