@@ -22,3 +22,9 @@ def samples():
     if not folder.is_dir():
         pytest.skip(f"no sample files in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The folder of what real firmware sent and did. Its README says how each was made."""
+    return Path(__file__).with_name("recordings")

@@ -70,7 +70,10 @@ class Station:
 
 
 def connect(kind, vehicle_class="high_res", **options):
-    return Station(Vehicle(kind, PAPER_CLASSES[vehicle_class], **options))
+    """Its estimate does not wander, so that what it is told can be checked to a centimetre."""
+    drone = Vehicle(kind, PAPER_CLASSES[vehicle_class], **options)
+    drone.autopilot.estimator.wander_mps = 0.0
+    return Station(drone)
 
 
 def hovering(kind, vehicle_class="high_res", **options):

@@ -84,6 +84,18 @@ def pack(message, system, component):
     return message.pack(pymavlink.MAVLink(None, system, component))
 
 
+class Backlog:
+    """Holds telemetry back by `ticks`, and then delivers all of it at once if `catch_up` is set."""
+
+    def __init__(self, ticks):
+        self.ticks, self.queue, self.catch_up = ticks, [], False
+
+    def __call__(self, data):
+        self.queue.append(data)
+        due = len(self.queue) if self.catch_up else len(self.queue) - self.ticks
+        return b"".join(self.queue.pop(0) for _ in range(due))
+
+
 class Aircraft:
     """An autopilot and a camera on a point that flies its setpoints at once. Its sensors are exact."""
 

@@ -37,8 +37,7 @@ _SENSOR_NAMES = {
     mav.MAV_SYS_STATUS_LOGGING: "logging",
     mav.MAV_SYS_STATUS_SENSOR_BATTERY: "battery",
     mav.MAV_SYS_STATUS_GEOFENCE: "fence",
-    mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER: "RC receiver",
-}
+}  # not the RC receiver: PX4 calls a missing one unhealthy, and arms all the same
 
 
 class Finding(NamedTuple):

@@ -74,7 +74,7 @@ class Estimates:
             self.jumps += hypot(*before) < JUMP_M <= hypot(*self._slid)
             return
         if self._slid and hypot(*self._slid) < JUMP_M:  # only a correction, which is let through
-            self.shift, step = plus(self.shift, self._slid, -1.0), plus(step, self._slid)
+            self.shift = plus(self.shift, self._slid, -1.0)
         self._slid = None
         if dt < STALE_S:
             self._mismatch = plus(step, self._mismatch, 1 - dt / _MISMATCH_S)

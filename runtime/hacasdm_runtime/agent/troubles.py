@@ -24,7 +24,7 @@ _QUIET_M = 0.05  # of wander
 _JUMP_HOLD_S = 2.0
 _DOUBT_S = 1.0  # older PX4 disowns its position for a moment on any fault of its estimator, such as a clipped sample
 _GENTLE_BELOW, _BRISK_ABOVE = 0.8, 0.9  # shares of its limits, apart so that the note does not flicker
-_WARY_ABOVE_M, _TRUSTING_BELOW_M = 0.1, 0.07  # of wander, likewise; a quiet IMU stays under both
+_WARY_ABOVE_M, _TRUSTING_BELOW_M = 0.1, 0.08  # of wander, likewise; a quiet IMU stays under the first
 
 
 class Trouble(NamedTuple):
@@ -40,7 +40,7 @@ INACCURATE = Trouble("the position is not accurate enough", 5.0)
 JUMPED = Trouble("the position estimate jumped", 15.0)
 CUT_OFF = Trouble("no peer hears it", 15.0)
 NOT_FOLLOWING = Trouble("it does not follow its setpoints", 15.0)
-WANDERING = Trouble("its estimate wanders; the IMU may be vibrating", 5.0)
+WANDERING = Trouble("its estimate wanders; the IMU may be vibrating", 10.0)
 
 
 def accuracy_needed_m(site: Site) -> float:
@@ -71,7 +71,7 @@ class Troubles:
 
     @property
     def position_error_m(self) -> float:
-        """What the margins should allow for. Past `needed_m` it holds, and wider margins would only scatter the team."""
+        """What the margins should allow for. Past `needed_m` it holds, and wider ones would only scatter the team."""
         reported_m = min(self._telemetry.accuracy_m or self.needed_m, self.needed_m)
         wander_m = min(self._telemetry.estimates.wander_m, MOST_WANDER_M)
         # Unlike a receiver's steady error, wander also blurs what the drone's own camera has mapped.

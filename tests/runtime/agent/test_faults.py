@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from rig import Rig, constant_bundle, pack, parse, pymavlink, straight_site
+from rig import Backlog, Rig, constant_bundle, pack, parse, pymavlink, straight_site
 
 from hacasdm_runtime.agent.team import close_ranks
 from hacasdm_runtime.config.fleet import paper_fleet
@@ -69,28 +69,16 @@ def test_the_operator_can_accept_a_jump():
     assert drone.position[:2] == pytest.approx((40, -2), abs=0.3)
 
 
-class Backlog:
-    """Holds telemetry back by `ticks`, and then delivers all of it at once if `catch_up` is set."""
-
-    def __init__(self, ticks):
-        self.ticks, self.queue, self.catch_up = ticks, [], False
-
-    def __call__(self, data):
-        self.queue.append(data)
-        due = len(self.queue) if self.catch_up else len(self.queue) - self.ticks
-        return b"".join(self.queue.pop(0) for _ in range(due))
-
-
 def test_after_a_backlog_the_next_tick_uses_the_newest_sample():
     rig = Rig(straight_site(length_m=40)).cruise()
     drone = rig.drones[0]
     drone.to_agent = backlog = Backlog(20)
     rig.run(2)
-    assert (drone.agent.phase, speed(drone)) == (Phase.HOLDING, 0)
+    assert (drone.agent.phase, speed(drone) < 0.3) == (Phase.HOLDING, True)
     backlog.catch_up = True
     rig.tick()
     assert drone.agent.telemetry.fix(rig.now - 1000).position == pytest.approx(drone.position, abs=0.02)
-    assert drone.agent.phase == Phase.FLYING
+    assert rig.until_all(Phase.FLYING) < 0.6  # once a round trip has shown that the link is prompt again
     assert_finished(rig, [drone])
 
 
@@ -134,7 +122,7 @@ def test_after_an_autopilot_reboot_it_asks_again_and_flies(kind):
     drone = rig.drones[0]
     drone.pilot.reboot()
     drone.pilot.parameters.update(WPNAV_SPEED=200.0, MPC_XY_VEL_MAX=2.0)
-    rig.run(5)
+    rig.run(3)
     assert not rig.operator.ready(rig.now)
     rig.start()
     assert (drone.agent.telemetry.reboots, drone.agent.autopilot.limits.speed_mps) == (1, 2.0)
@@ -217,7 +205,9 @@ def test_the_agent_never_takes_control_back_from_the_pilot(kind, phase):
     assert not any(rig.order(order)[1].accepted for order in Order)
     drone.pilot.mode = drone.pilot.SETPOINT_MODE  # even when the mode comes back
     rig.run(3)
-    assert (drone.agent.phase, drone.commands(since)) == (Phase.RELEASED, [])
+    # Until its next heartbeat PX4 does not show the change, and ignores the setpoints that still come.
+    heeded = [sent for tick, sent in drone.commands(since) if sent.get_type() != SETPOINT or tick >= since + 10]
+    assert (drone.agent.phase, heeded if kind == "px4" else drone.commands(since)) == (Phase.RELEASED, [])
 
 
 def test_the_others_keep_clear_of_a_vehicle_that_the_pilot_has():
@@ -269,7 +259,7 @@ def test_a_peers_delay_is_measured_and_allowed_for():
 def test_a_drone_with_a_low_battery_lands_and_the_rest_close_ranks(kind):
     rig = Rig(straight_site(5, length_m=70), kind).cruise()
     low, healthy = rig.drones[0], rig.drones[1:]
-    low.pilot.charge = 0.19
+    low.pilot.drain_battery(0.19)
     rig.until(lambda: healthy[0].position[0] > 52)
     front = sorted(healthy, key=lambda drone: -drone.position[0])[:2]
     assert sorted(drone.position[1] for drone in front) == pytest.approx([-1, 1], abs=0.3)

@@ -16,7 +16,7 @@ SETPOINT = "SET_POSITION_TARGET_LOCAL_NED"
 def test_a_mixed_swarm_flies_the_route_level_from_pads_at_different_heights():
     site = straight_site(5, heading=2.0)
     pads = site.route.start_slots()
-    pads[:, 2] = [1.5, -1.5, 0.0, 1.0, -0.5]
+    pads[:, 2] = [0.9, -0.9, 0.0, 0.6, -0.3]
     rig = Rig(site, "mixed", pads=pads)
     rig.run(3)
     for drone, pad in zip(rig.drones, pads, strict=True):
@@ -35,10 +35,11 @@ def test_a_mixed_swarm_flies_the_route_level_from_pads_at_different_heights():
 @pytest.mark.parametrize(("degrees", "north", "east"), [(0, 1, 0), (90, 0, 1), (180, -1, 0), (270, 0, -1)])
 def test_setpoints_on_each_heading(degrees, north, east):
     rig = Rig(straight_site(length_m=60.0, heading=math.radians(degrees))).cruise()
-    rig.run(8.0)  # this vehicle has no lag at all, which reads as a gust until its start is forgotten
+    rig.run(8.0)
     _, setpoint = rig.drones[0].messages(SETPOINT)[-1]
-    assert (setpoint.vx, setpoint.vy, setpoint.vz) == pytest.approx((3.33 * north, 3.33 * east, 0), abs=0.1)
-    assert (setpoint.coordinate_frame, setpoint.type_mask) == (1, 0b0100_0000_0111)
+    assert (setpoint.vx, setpoint.vy, setpoint.vz) == pytest.approx((3.03 * north, 3.03 * east, 0), abs=0.1)
+    assert (setpoint.x, setpoint.y, setpoint.z) == pytest.approx(rig.drones[0].position, abs=0.05)
+    assert (setpoint.coordinate_frame, setpoint.type_mask) == (1, 0b0100_0000_0000)
     assert (setpoint.get_srcSystem(), setpoint.get_srcComponent()) == (1, 191)
     assert (setpoint.target_system, setpoint.target_component) == (1, 1)
 
@@ -89,13 +90,14 @@ def test_px4_gets_a_second_of_setpoints_before_the_mode_request():
     assert sum(tick < mode_tick for tick, _ in drone.messages(SETPOINT)) >= 10
 
 
-@pytest.mark.parametrize(("kind", "prefix"), [("ardupilot", "Arm: "), ("px4", "Arming denied: ")])
-def test_a_refusal_to_arm_is_shown_in_the_autopilots_words(kind, prefix):
-    rig = Rig(kind=kind)
-    rig.drones[0].pilot.failed_checks = lambda: ["Compass not calibrated"]
-    rig.start().until_all(Phase.WAITING)
-    rig.run(1)
-    assert rig.operator.statuses[1].note == f"arming refused: {prefix}Compass not calibrated"
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("ardupilot", "Arm: {}"), ("px4", "MAV_RESULT_TEMPORARILY_REJECTED")], ids=["words", "none"]
+)
+def test_a_refusal_to_arm_is_shown_in_the_autopilots_words_if_it_gives_any(kind, cause):
+    rig, reason = Rig(kind=kind).start(), "the second compass disagrees with the first by 40 deg"
+    rig.drones[0].pilot.failed_checks = lambda: [reason]
+    rig.until_all(Phase.WAITING)
+    assert rig.drones[0].agent.note == f"arming refused: {cause.format(reason)}"
     assert not rig.drones[0].pilot.armed
 
 

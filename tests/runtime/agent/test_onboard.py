@@ -58,7 +58,7 @@ def test_fly_on_a_serial_port_with_a_camera_link_under_the_swarm_commands(tmp_pa
 
         status, result = swarm("start", "--wait", "60")
         assert (status, [answer["accepted"] for answer in result["answers"]]) == (0, [True])
-        assert "COM_OBL_RC_ACT" in str(result["findings"])
+        assert "MPC_XY_VEL_P_ACC" in str(result["findings"])
         eventually(lambda: aircraft.velocity[0] > 1)
         assert swarm("hold")[0] == 0
         eventually(lambda: swarm("status")[1]["drones"][0]["phase"] == "holding")
@@ -80,9 +80,9 @@ def test_fly_on_a_serial_port_with_a_camera_link_under_the_swarm_commands(tmp_pa
 def test_a_policy_that_hangs_stops_the_vehicle_before_the_autopilots_time_out():
     site, released = field_site(1), threading.Event()
     with flying_in_process(site, 0) as (aircraft, agent), Swarm(site, PRIVATE.operator) as swarm:
-        aircraft.pilot.parameters["COM_OF_LOSS_T"] = 600.0
         swarm.start(wait_s=60)
         eventually(lambda: aircraft.velocity[0] > 1)
+        aircraft.pilot.parameters["COM_OF_LOSS_T"] = 600.0
         step = agent.decider.step
         agent.decider.step = lambda *state: released.wait() and step(*state)
         try:
@@ -96,11 +96,11 @@ def test_the_swarm_starts_whole_or_not_at_all(monkeypatch):
     monkeypatch.setattr("hacasdm_runtime.agent.takeoff.ARMING_S", 2.0)
     site = field_site(2)
     with flying_in_process(site, 0) as (_, sound), flying_in_process(site, 1) as (faulty, _):
-        faulty.pilot.failed_checks = lambda: ["Compass not calibrated"]
+        faulty.pilot._try_to_arm = lambda: False
         with Swarm(site, PRIVATE.operator) as swarm:
             _, answers = swarm.start(wait_s=60)
         assert answers[1] == (False, "told to land, since another drone did not start")
-        assert answers[2] == (False, "waiting: arming refused: Arming denied: Compass not calibrated")
+        assert answers[2] == (False, "waiting: arming refused: MAV_RESULT_TEMPORARILY_REJECTED")
         assert sound.phase in (Phase.LANDING, Phase.LANDED)
 
 

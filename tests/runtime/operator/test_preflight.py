@@ -7,6 +7,7 @@ from edge_rig import model
 from msgspec import structs
 from rig import KEYS, Drone, Rig, constant_bundle, straight_site
 
+from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import generate_keys
@@ -15,6 +16,7 @@ from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.operator.core import Operator
 from hacasdm_runtime.updates.assignment import Assignment, Release
+from hacasdm_sitl.autopilot.parameters import ARDUCOPTER_DEFAULTS, PX4_DEFAULTS
 
 
 def findings(rig, blocking):
@@ -39,13 +41,13 @@ def renumber(drone):
 HEAVIER = {name: structs.replace(vehicle, mass_kg=1.0) for name, vehicle in paper_fleet(3).classes.items()}
 FAULTS = {
     "battery at 40%, below 50%": lambda drone: setattr(drone.pilot, "charge", 0.4),
-    "good to 1.20 m": lambda drone: setattr(drone.pilot.estimator, "accuracy_m", 1.2),
+    "good to 1.20 m": lambda drone: setattr(drone.pilot.estimator.gnss, "accuracy_m", 1.2),
     "no scan from the camera": lambda drone: setattr(drone, "camera", None),
     "no heartbeat from the autopilot": lambda drone: setattr(drone, "to_agent", lambda _: b""),
     "the estimator has no position": lambda drone: setattr(drone.pilot.estimator, "unaided_s", 9.0),
     "12 m from its start slot": lambda drone: drone.pilot.jump((12, 0, 0)),
     "stands at 590.0 m above sea level": lambda drone: drone.pilot.jump((0, 0, -6)),
-    "starts less than 0.5 m above": lambda drone: drone.pilot.jump((0, 0, -2.8)),
+    "the route is 0.2 m over its pad": lambda drone: drone.pilot.jump((0, 0, -2.8)),
     "outside the fence": lambda drone: drone.pilot.jump((0, 8, 0)),
     "already armed": lambda drone: drone.pilot.arm(),
     "has id 9: set": renumber,
@@ -75,33 +77,75 @@ def test_a_drone_checks_itself_again_when_told_to_start():
     assert rig.order(Order.START)[1] == (False, "battery at 30%, below 50%")
 
 
-def test_stock_parameters_are_each_named_with_the_value_to_set():
-    rig = Rig(straight_site(2), "mixed", stock=True)
-    assert [(drone, text.partition(",")[0]) for drone, text in findings(rig, False)] == [
-        (1, "WPNAV_ACCEL is 250: set it to 300"),
-        (1, "PSC_JERK_XY is 5: set it to 20"),
-        (1, "ATC_SLEW_YAW is 6000: set it to 15000"),
+def test_a_route_that_starts_on_the_ground_bars_a_start():
+    assert findings(Rig(straight_site(height_m=0.4)), True) == [(1, "the route starts less than 0.5 m above its pad")]
+
+
+def test_the_firmwares_defaults_are_each_named_with_the_value_to_set():
+    rig = Rig(straight_site(2), "mixed")
+    for drone, defaults in zip(rig.drones, (ARDUCOPTER_DEFAULTS, PX4_DEFAULTS), strict=True):
+        drone.pilot.parameters.update(defaults)
+    assert [(drone, text.partition(",")[0]) for drone, text in findings(rig, True)] == [
         (1, "GUID_TIMEOUT is 3: set it to 0.5"),
+        (1, "FS_THR_ENABLE is 1: set it to 3"),
         (2, "COM_OF_LOSS_T is 1: set it to 0.5"),
-        (2, "COM_OBL_RC_ACT is 0: set it to 5 (Hold)"),
-        (2, "COM_RCL_EXCEPT is 0: set it to 4"),
+        (2, "COM_OBL_RC_ACT is 0: set it to 5"),
+        (2, "COM_RCL_EXCEPT is 0: set it to 6"),
+        (2, "NAV_RCL_ACT is 2: set it to 3"),
+        (2, "COM_FLTT_LOW_ACT is 3: set it to 1"),
     ]
-    assert rig.operator.ready(rig.now)
+    assert [(drone, text.partition(",")[0]) for drone, text in findings(rig, False)] == [
+        (1, "MOT_BAT_VOLT_MAX is 0: set it to 4.2 V a cell"),
+        (1, "EK3_POS_I_GATE is 500: set it to 300"),
+        (1, "WPNAV_ACCEL is 250: set it to 300"),
+        (1, "PSC_JERK_XY is 5: set it to 15"),
+        (1, "ATC_SLEW_YAW is 6000: set it to 15000"),
+        (1, "WPNAV_ACCEL_Z is 100: set it to 250"),
+        (1, "PSC_JERK_Z is 5: set it to 10"),
+        (2, "MPC_XY_VEL_P_ACC is 1.8: set it to 2.2"),
+        (2, "MPC_XY_VEL_I_ACC is 0.4: set it to 2"),
+    ]
     rig.drones[0].pilot.parameters["GUID_TIMEOUT"] = 0.5
-    rig.drones[1].pilot.parameters["COM_OBL_RC_ACT"] = 7  # disarm in the air
     rig.run(10)
     assert "GUID_TIMEOUT" not in str(rig.findings())
-    assert [drone for drone, _ in findings(rig, True)] == [2]
 
 
-def test_parameters_under_their_newer_names_and_units():
+@pytest.mark.parametrize("kind", ["ardupilot", "px4"])
+def test_stock_changes_just_enough_to_start(kind):
+    rig = Rig(kind=kind, stock=True)
+    assert not findings(rig, True) and findings(rig, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        *(("ardupilot", {name: 1}) for name in ("FS_THR_ENABLE", "FS_GCS_ENABLE")),
+        *(("ardupilot", {name: 2}) for name in ("BATT_FS_LOW_ACT", "BATT_FS_CRT_ACT")),
+        ("ardupilot", {"FENCE_ACTION": 1, "FENCE_ENABLE": 1}),
+        ("ardupilot", {"GUID_OPTIONS": 16}),
+        *(("px4", {"COM_OBL_RC_ACT": action}) for action in (3, 6, 7)),
+        *(("px4", {name: 2}) for name in ("NAV_RCL_ACT", "NAV_DLL_ACT")),
+        *(("px4", {name: 3}) for name in ("COM_LOW_BAT_ACT", "GF_ACTION")),
+        ("px4", {"COM_RCL_EXCEPT": 4}),
+    ],
+)
+def test_a_failsafe_that_would_climb_away_or_fall_bars_a_start(kind, changes):
+    rig = Rig(kind=kind)
+    rig.drones[0].pilot.parameters.update(changes)
+    ((_, text),), (name, value) = findings(rig, True), next(iter(changes.items()))
+    assert text.startswith(f"{name} is {value}: set it to")
+
+
+def test_parameters_under_their_newer_names_and_units_and_without_the_optional_ones():
     rig = Rig()
-    parameters = rig.drones[0].pilot.parameters
-    rig.drones[0].pilot.apply_parameters = parameters.clear() or (lambda: None)
-    parameters.update(WP_SPD=10.0, WP_ACC=2.5, WP_SPD_UP=2.5, WP_SPD_DN=1.5, PSC_NE_JERK=20.0, ATC_RATE_WPY_MAX=150.0)
-    parameters.update(GUID_TIMEOUT=0.5)
+    pilot, renamed = rig.drones[0].pilot, {}
+    for parameter in (parameter for parameter in ARDUCOPTER_PARAMETERS if not parameter.optional):
+        name, unit = list(parameter.units.items())[-1]
+        renamed[name] = pilot.parameters[parameter.name] * parameter.units[parameter.name] / unit
+    pilot.apply_parameters = pilot.parameters.clear() or (lambda: None)
+    pilot.parameters.update(renamed, WP_ACC=2.5)
     assert [text.partition(",")[0] for _, text in findings(rig, False)] == ["WP_ACC is 2.5: set it to 3"]
-    assert rig.operator.ready(rig.now)
+    assert rig.operator.ready(rig.now) and rig.drones[0].agent.autopilot.limits[1:3] == pytest.approx((2.5, 10))
 
 
 def test_a_drone_must_hold_the_bundle_assigned_to_it():

@@ -18,8 +18,8 @@ def changes(timed, name, field):
     return [next(run) for _, run in runs]
 
 
-def test_given_the_recorded_flights_commands_it_answers_as_the_firmware_did(samples):
-    records, parser = list(TlogReader((samples / "flights" / "arducopter-guided.tlog").read_bytes())), mav.MAVLink(None)
+def test_given_the_recorded_flights_commands_it_answers_as_the_firmware_did(recordings):
+    records, parser = list(TlogReader((recordings / "arducopter-guided.tlog").read_bytes())), mav.MAVLink(None)
     station, real, ours = connect("ardupilot", warm=False), [], []
     for record in records:
         time_s, message = (record.time_us - records[0].time_us) / 1e6, parser.decode(bytearray(record.frame))

@@ -42,10 +42,10 @@ def test_a_reboot_forgets_rates_and_the_position(kind):
     station = connect(kind)
     station.command(511, mav.MAVLINK_MSG_ID_SYSTEM_TIME, 100_000)
     assert station.command(246, 1) == 0
-    station.run(3)
+    station.run(1.5)
     assert not station.all("SYSTEM_TIME")
     place = station.ask("GLOBAL_POSITION_INT")
-    assert (place.lat, place.lon, place.time_boot_ms) == (0, 0, 3000) and station.command(400, 1) != 0
+    assert (place.lat, place.lon, place.time_boot_ms) == (0, 0, 1500) and station.command(400, 1) != 0
 
 
 def test_frames_are_routed_to_where_their_target_was_heard():

@@ -1,10 +1,12 @@
-"""The behaviour here is PX4's as its source and manual give it."""
+"""The behaviour here is PX4's as version 1.16 showed it, and otherwise as its source and manual give it."""
 
 import struct
 from collections import Counter
 
 import pytest
-from ground_station import NAN, Station, connect, hovering
+from ground_station import NAN, Station, connect, hovering, mav
+
+from hacasdm_runtime.link.tlog import TlogReader
 
 ACCEPTED, REJECTED = 0, 1
 OFFBOARD, HOLD, RETURN, LAND = 0x00060000, 0x03040000, 0x05040000, 0x06040000
@@ -34,6 +36,7 @@ def test_default_rates_depend_on_the_link():
 
 def test_offboard_needs_a_fresh_setpoint_to_arm_in_or_to_enter_armed():
     station = connect("px4")
+    station.mav.heartbeat_send(6, 8, 0, 0, 4)
     assert [station.command(176, 1, 6), station.command(400, 1), station.command(400, 1, 21196)] == [0, 1, 1]
     assert [station.command(176, 1, 4, 3), station.command(400, 1), station.command(176, 1, 6)] == [0, 0, 1]
     station.steer()
@@ -75,6 +78,7 @@ def test_losing_setpoints_is_a_failsafe(stock, action):
 
 def test_climb_and_descent_are_clipped_and_ignore_bits_are_per_axis():
     station = hovering("px4", stock=False)
+    station.set("MPC_Z_VEL_MAX_UP", 3.0)
     station.fly(5, (0, 0, -9))
     assert station.speed == pytest.approx(3, abs=0.05)
     station.fly(5, (0, 0, 9))
@@ -108,3 +112,27 @@ def test_a_reset_shows_in_odometry_and_does_not_move_it():
     station.run(5)
     odometry = station.ask("ODOMETRY")
     assert (odometry.x, odometry.reset_counter, station.position[0]) == pytest.approx((5, 1, 0), abs=0.05)
+
+
+def test_only_a_ground_station_is_sent_texts():
+    station = connect("px4")
+    station.mav.heartbeat_send(18, 8, 0, 0, 4)
+    station.steer(frame=9)
+    assert station.texts() == []
+
+
+def test_its_pre_arm_bit_is_where_the_firmware_had_it(recordings):
+    records, parser = TlogReader((recordings / "px4-1.16-offboard.tlog").read_bytes()), mav.MAVLink(None)
+    real = next(parser.decode(bytearray(frame)) for _, _, frame in records if frame[7:10] == b"\x01\0\0")
+    for status in (real, connect("px4").ask("SYS_STATUS")):
+        fields = (getattr(status, f"onboard_control_sensors_{name}") for name in ("present", "enabled", "health"))
+        assert [bool(field & mav.MAV_SYS_STATUS_PREARM_CHECK) for field in fields] == [False, False, True]
+
+
+def test_a_change_of_mode_waits_for_the_next_heartbeat_and_landing_ends_in_offboard():
+    station = hovering("px4")
+    station.read()
+    station.heard.clear()
+    assert station.command(176, 1, 4, 6) == ACCEPTED and not station.all("HEARTBEAT")
+    station.run(20)
+    assert [beat.custom_mode for beat in station.all("HEARTBEAT")][::19] == [LAND, OFFBOARD]

@@ -22,7 +22,7 @@ from hacasdm_sitl.world.courses import make_course
 
 def test_running_autopilots_with_one_id_and_one_home_fly_a_site(start_vehicle, plain, tmp_path, capsys):
     tcp, udp = free_port(socket.SOCK_STREAM), free_port()
-    start_vehicle("--autopilot", "ardupilot", "--stock", "--link", f"tcpin:127.0.0.1:{tcp}")
+    start_vehicle("--autopilot", "ardupilot", "--link", f"tcpin:127.0.0.1:{tcp}")
     start_vehicle("--autopilot", "px4", "--link", f"udpout:127.0.0.1:{udp}")
     save_site(straight_site(drones=2, length_m=8.0, height_m=2.5), tmp_path / "site")
     flags = ["--site", tmp_path / "site", "--connect", f"tcp:127.0.0.1:{tcp},udpin:127.0.0.1:{udp}", "--out", tmp_path]
@@ -30,9 +30,7 @@ def test_running_autopilots_with_one_id_and_one_home_fly_a_site(start_vehicle, p
         assert cli.main(["sitl", str(plain), *map(str, flags), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["team_success"] == 1
     assert "external, with their own physics: ArduPilot at" in (tmp_path / "report.html").read_text()
-    assert all(
-        text in " ".join(str(warning.message) for warning in warned) for text in ("shifted", "GUID_TIMEOUT is 3")
-    )
+    assert "shifted" in " ".join(str(warning.message) for warning in warned)
 
 
 def test_a_link_with_no_autopilot_exits_2(monkeypatch, plain, capsys):
@@ -41,8 +39,8 @@ def test_a_link_with_no_autopilot_exits_2(monkeypatch, plain, capsys):
     assert "no autopilot's heartbeat" in capsys.readouterr().err
 
 
-def test_real_arducopter_is_waited_for_and_relayed_under_another_id(samples):
-    records, parser = list(TlogReader((samples / "flights" / "arducopter-guided.tlog").read_bytes())), mav.MAVLink(None)
+def test_real_arducopter_is_waited_for_and_relayed_under_another_id(recordings):
+    records, parser = list(TlogReader((recordings / "arducopter-guided.tlog").read_bytes())), mav.MAVLink(None)
     firmware = Udp(("127.0.0.1", 0))
     remote, ready_s = Remote(f"udpout:127.0.0.1:{firmware.address[1]}", drone_id=4), None
     remote.listen()
@@ -82,3 +80,8 @@ def test_the_course_is_turned_and_moved_to_aircraft_that_stand_in_formation():
         np.linalg.norm(c.trees[:, :2] - c.route.waypoints[1, :2], axis=1) for c in (course, episode.course)
     )
     assert after == pytest.approx(before)
+
+
+def test_running_autopilots_face_the_same_thresholds_as_aircraft():
+    fleet = paper_fleet()
+    assert Episode(make_course("forest", 3, fleet), fleet).thresholds().position_accuracy_m == 0.15

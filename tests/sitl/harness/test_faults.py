@@ -28,7 +28,9 @@ def when(outcome, drone_id, text):
         ("radio", "holding: no peer hears it", 2, "landed: no peer hears it"),
         ("gps-jump", "holding: the position estimate jumped", 0.3, "landed: the position estimate jumped"),
         ("battery", "landing: low battery", 3.5, "landed: low battery"),
-        ("pilot", "released", 0.3, "released: the pilot or a failsafe changed the mode"),
+        ("accuracy", "holding: the position is not", 0.7, "landed: the position is not accurate enough"),
+        ("lag", "holding: telemetry is late", 6.6, "landed: telemetry is late"),
+        ("pilot", "released", 1.1, "released: the pilot or a failsafe changed the mode"),
     ],
 )
 def test_the_struck_drone_stops_and_the_others_finish(hacasdm_fly, autopilot, kind, reaction, within_s, ending):
@@ -41,11 +43,42 @@ def test_the_struck_drone_stops_and_the_others_finish(hacasdm_fly, autopilot, ki
 
 
 @both
-def test_without_satellites_the_autopilot_lands_it_and_the_others_finish(hacasdm_fly, autopilot):
+def test_without_satellites_it_stops_before_its_estimator_gives_up_and_the_others_finish(hacasdm_fly, autopilot):
     outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot, faults=["gps-loss:1@2"])
     assert outcome.passed and not outcome.score.contacts, outcome
-    assert 2 < when(outcome, 1, "released") < 2 + 8.3
+    assert 2 < when(outcome, 1, "holding: the position is not accurate enough") < 2 + 2
     assert outcome.flight.position[-1, 0, 2] > -0.2
+
+
+@both
+def test_with_a_vibrating_imu_the_swarm_stops_and_says_why(hacasdm_fly, autopilot):
+    outcome = hacasdm_fly(autopilot=autopilot, vibration_mps2=2.5)
+    assert set(outcome.endings.values()) == {"landed: its estimate wanders; the IMU may be vibrating"}
+    assert not outcome.score.contacts and not outcome.passed
+
+
+def test_with_poor_accuracy_the_swarm_does_not_start(hacasdm_fly):
+    with pytest.raises(InputError, match=r"drone 1: position is good to 0\.90 m"):
+        hacasdm_fly(course="empty", drones=1, position_error_m=0.9)
+
+
+def test_a_drone_that_cannot_follow_its_setpoints_flies_gently_and_says_so(hacasdm_fly):
+    outcome = hacasdm_fly(course="empty", drones=1, true_accel_mps2=0.8)
+    assert when(outcome, 1, "flying: gently, since it strays from its setpoints") < 4
+
+
+def test_a_drone_that_never_left_its_pad_did_not_sink(hacasdm_fly, monkeypatch):
+    monkeypatch.setattr("hacasdm_sitl.autopilot.px4.Px4._try_to_arm", lambda _: False)
+    outcome = hacasdm_fly(course="empty", drones=2, autopilot="mixed")
+    assert outcome.endings[2].startswith("waiting: arming refused") and outcome.score.causes == ("timeout",)
+
+
+def test_a_fleet_files_autopilots_come_before_the_flag(hacasdm_fly, tmp_path):
+    fleet = paper_fleet(2)
+    drones = (fleet.drones[0], replace(fleet.drones[1], autopilot="px4"))
+    (tmp_path / "fleet.toml").write_text(dump_fleet(replace(fleet, drones=drones)))
+    outcome = hacasdm_fly(course="empty", fleet=tmp_path / "fleet.toml")
+    assert outcome.passed and outcome.aircraft.startswith("emulated: 1 ArduCopter and 1 PX4")
 
 
 def test_without_its_camera_a_drone_flies_on_what_its_peers_see(hacasdm_fly):
@@ -55,23 +88,21 @@ def test_without_its_camera_a_drone_flies_on_what_its_peers_see(hacasdm_fly):
     assert alone.endings[1].startswith("landed: no camera")
 
 
-@pytest.mark.parametrize(("stock", "timeout_s"), [(False, 0.5), (True, 3.0)])
-def test_a_killed_agents_aircraft_coasts_to_its_timeout_and_the_others_avoid_it(
-    hacasdm_fly, tmp_path, stock, timeout_s
-):
+@both
+def test_a_killed_agents_aircraft_coasts_to_its_timeout_and_the_others_avoid_it(hacasdm_fly, tmp_path, autopilot):
     column = [replace(drone, slot_m=(2.5 - 2.5 * place, 0.0)) for place, drone in enumerate(paper_fleet(3).drones)]
     (tmp_path / "fleet.toml").write_text(dump_fleet(replace(paper_fleet(3), drones=tuple(column))))
-    outcome = hacasdm_fly(course="empty", fleet=tmp_path / "fleet.toml", stock=stock, faults=["agent-kill:1@6"])
+    outcome = hacasdm_fly(course="empty", fleet=tmp_path / "fleet.toml", autopilot=autopilot, faults=["agent-kill:1@6"])
     assert outcome.passed and not outcome.score.contacts, outcome
     position = outcome.flight.position
     speed = np.linalg.norm(np.diff(position[:, 0], axis=0), axis=1) * 10
-    assert speed[60 + round(10 * timeout_s)] > 0.8 * speed[59] > 1
-    assert speed[60 + round(10 * timeout_s) + 35 :].max() < 0.15
+    assert speed[63] > 0.7 * speed[59] > 1
+    assert speed[140:].max() < 0.3
     assert position[-1, 0, 2] == pytest.approx(-3, abs=1)
     assert np.linalg.norm(position[-1, 1:] - position[-1, 0], axis=1).min() > 10  # they have flown past it
 
 
-@pytest.mark.parametrize(("autopilot", "boot_s"), [("ardupilot", 41), ("px4", 14)])
+@pytest.mark.parametrize(("autopilot", "boot_s"), [("ardupilot", 41), ("px4", 4)])
 def test_after_a_reboot_on_the_ground_the_start_waits_and_all_finish(hacasdm_fly, autopilot, boot_s):
     outcome = hacasdm_fly(course="empty", drones=2, autopilot=autopilot, faults=["reboot:2@5"])
     assert outcome.passed and outcome.score.drones == 2, outcome

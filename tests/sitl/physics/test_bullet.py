@@ -7,10 +7,9 @@ from ground_station import connect, hovering
 from msgspec.structs import replace
 
 from hacasdm_runtime.config.fleet import PAPER_CLASSES
-from hacasdm_sitl.autopilot.estimator import Estimator
-from hacasdm_sitl.autopilot.firmware import make_autopilot
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.bullet import BulletWorld
+from hacasdm_sitl.physics.tuning import advised_settings, tune_arducopter
 
 SMALL = PAPER_CLASSES["low_res"]
 
@@ -19,10 +18,11 @@ def airborne(vehicles, pads, trees=()):
     airframes, trees = make_airframes(vehicles), np.array(trees, float).reshape(-1, 3)
     world = BulletWorld(airframes, np.array(pads, float), 0.0, trees, 10.0)
     for craft, vehicle in zip(airframes, vehicles, strict=True):
-        make_autopilot("ardupilot", 1, Estimator(craft, None), vehicle, stock=False)
+        tune_arducopter(craft["level"], craft["vertical"], advised_settings("ardupilot", vehicle))
+    fly(world, 0.05)
     airframes["powered"] = airframes["stabilised"] = True
     for climb_mps in (1.0, 0.0):
-        airframes["asked_velocity"] = 0, 0, -climb_mps
+        airframes["vertical"]["asked_velocity"] = -climb_mps
         fly(world, 3.0)
     return closing(world)
 
@@ -51,7 +51,7 @@ def test_without_power_it_falls_freely():
 
 def test_a_trunk_stops_it_and_a_near_miss_does_not():
     with airborne([SMALL] * 2, [(0, 0), (0, 5)], [(50, 50, 1), (5, 0, 0.5), (5, 5.62, 0.5)]) as world:
-        world.airframes["asked_velocity"] = 4, 0, 0
+        world.airframes["level"]["asked_velocity"] = 4
         fly(world, 2.2, trees=3)
         assert (world.tree_contacts, world.drone_contacts) == ({(0, 1)}, set())
         assert world.airframes["position"][0, 0] < 4.6 < 5.5 < world.airframes["position"][1, 0]
@@ -59,7 +59,7 @@ def test_a_trunk_stops_it_and_a_near_miss_does_not():
 
 def test_two_drones_collide():
     with airborne([SMALL] * 2, [(0, 0), (6, 0)]) as world:
-        world.airframes["asked_velocity"] = (2, 0, 0), (-2, 0, 0)
+        world.airframes["level"]["asked_velocity"] = 2, -2
         fly(world, 2.2)
         assert world.drone_contacts == {(0, 1)}
 
@@ -76,3 +76,11 @@ def test_wind_does_not_move_it_on_the_ground():
     station = connect("ardupilot", "low_res")
     station.run(10, wind=(8.0, 0.0))
     assert station.position == pytest.approx([0, 0, -0.025], abs=0.01)
+
+
+def test_an_accelerometer_feels_gravity_at_rest_and_nothing_in_free_fall():
+    with airborne([SMALL], [(0, 0)]) as world:
+        assert world.airframes["specific_force"][0] == pytest.approx([0, 0, -9.80665], abs=0.02)
+        world.airframes["powered"] = False
+        fly(world, 0.4)
+        assert world.airframes["specific_force"][0] == pytest.approx([0, 0, 0], abs=0.02)

@@ -6,6 +6,7 @@ import torch
 from flown_logs import SEED, SLUGGISH, fly_logs
 from rig import constant_bundle
 
+from hacasdm_runtime.agent import troubles
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
 from hacasdm_runtime.decision.reference import LAG_S
@@ -84,7 +85,8 @@ def test_one_drone_with_a_slow_link_is_named(usual, tmp_path):
         assert fit_logs(tmp_path).field.handling == {}
 
 
-def test_a_delay_that_no_tuning_makes_safe_is_refused(tmp_path):
+def test_a_delay_that_no_tuning_makes_safe_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(troubles, "LONGEST_ROUND_TRIP_S", 2.0)  # as an agent of version 1 would have flown
     with pytest.raises(InputError, match=r"commands took 0\.[789]\d? s to arrive"):
         fit_logs(fly_logs(tmp_path, "empty", 1, constant_bundle(), true_delay_s=0.8))
 

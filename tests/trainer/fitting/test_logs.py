@@ -4,6 +4,7 @@ import random
 import shutil
 
 import msgspec
+import numpy as np
 import pytest
 from flown_logs import fly_logs
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.tlog import Channel, TlogReader, TlogWriter
 from hacasdm_trainer.fitting import logs
 from hacasdm_trainer.fitting.fit import fit_logs
+from hacasdm_trainer.fitting.response import Response, Trace
+from hacasdm_trainer.fitting.retrace import retrace
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +53,7 @@ UNUSABLE = {
     "empty": (cut(0), "not a log that `hacasdm fly` or `hacasdm sitl` wrote"),
     "noise": (lambda _, path: path.write_bytes(random.Random(0).randbytes(9999)), "not a log that"),
     "header cut": (lambda source, path: path.write_bytes(source.read_bytes()[:400]), "header is damaged"),
-    "newer": (with_header(version=2), "format is version 2"),
+    "newer": (with_header(version=3), "format is version 3"),
     "shadow": (with_header(options=Options(shadow=True)), "flown with --shadow"),
     "stranger": (with_header(drone_id=9), "the fleet has no drone 9"),
     "no route": (with_header(waypoints=[]), "a route must be"),
@@ -69,9 +72,16 @@ def test_an_unusable_log_is_refused_alone_and_left_out_among_good_ones(flown, tm
         assert [log.path.name for log in logs.read_logs(tmp_path)] == ["2.tlog"]
 
 
-def test_ground_stations_logs_are_refused_and_no_run_is_begun(samples, tmp_path, capsys):
-    assert main(["train", "--out", str(tmp_path / "run"), "--logs", str(samples / "flights")]) == 2
-    assert "arducopter-2015.tlog, arducopter-guided.tlog: not a log that" in capsys.readouterr().err
+def test_a_log_of_version_1_from_real_px4_is_read_whole(recordings):
+    (log,) = logs.read_logs(recordings / "px4-1.16-offboard.tlog")
+    assert (log.header.version, log.px4, {tick.aim for tick in log.ticks}) == (1, True, {None})
+    assert log.flown_s > 20 and len(retrace(log)[0].observation) == len(log.ticks)
+    assert np.median(Trace(log).misses(Response(2, 0.18, {log.class_name: 0.0}))) < 0.3
+
+
+def test_ground_stations_logs_are_refused_and_no_run_is_begun(recordings, tmp_path, capsys):
+    assert main(["train", "--out", str(tmp_path / "run"), "--logs", str(recordings / "arducopter-guided.tlog")]) == 2
+    assert "arducopter-guided.tlog: not a log that" in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
 
 
