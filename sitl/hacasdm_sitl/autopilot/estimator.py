@@ -80,7 +80,7 @@ class Estimator:
 
     def slide(self, offset: Vector) -> None:
         """Move the estimate there over about a second, with no reset to tell the control loops."""
-        self._still_to_slide = np.array(offset)
+        self._still_to_slide = np.array(offset, float)
 
     def lose_satellites(self, drift_bearing: float) -> None:
         """Go on by inertia alone, drifting toward `drift_bearing`."""

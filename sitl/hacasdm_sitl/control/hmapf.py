@@ -34,8 +34,8 @@ class Gains(NamedTuple):
     """How much the prediction follows the formation velocity, rather than the present one."""
 
 
-SLOW_GAINS = Gains(1.44, 0.39, 0.89, 0.77, 0.13, 0.16, 0.26)
-AGILE_GAINS = Gains(1.36, 0.29, 0.53, 0.61, 0.1, 0.28, 0.12)
+SLOW_GAINS = Gains(2.27, 0.29, 0.61, 0.64, 0.1, 0.1, 0.23)
+AGILE_GAINS = Gains(1.88, 0.17, 0.47, 0.52, 0.11, 0.17, 0.21)
 AGILE_MPS2 = 3.5
 """A class that accelerates harder than this takes the second set of gains."""
 

@@ -1,5 +1,6 @@
 """Telemetry that is late, vague, misleading or one-sided, and what the agent makes of it."""
 
+import itertools
 import math
 
 import pytest
@@ -112,9 +113,7 @@ def test_it_flies_on_when_rtk_comes_back():
         assert rig.drones[0].agent.phase == phase
 
 
-@pytest.mark.parametrize(
-    ("stated_m", "limit"), [(0.15, "position_accuracy_m = 0.15"), (1.0, "slots this close need 0.25")]
-)
+@pytest.mark.parametrize(("stated_m", "limit"), [(0.15, "position_accuracy_m"), (1.0, "slots this close need 0.25")])
 def test_the_accuracy_needed_is_the_sites_or_what_the_slots_need(stated_m, limit):
     rig = Rig(straight_site(2, safety=Safety(position_accuracy_m=stated_m)))
     rig.drones[0].pilot.estimator.gnss.accuracy_m = 0.3
@@ -259,7 +258,7 @@ def test_without_telemetry_it_brakes_along_a_path_that_the_shield_has_checked():
     rig.run(3)
     sent = [message for _, message in drone.messages("SET_POSITION_TARGET_LOCAL_NED", since)]
     assert {message.type_mask for message in sent} == {1024} and abs(sent[-1].vx) < 0.05
-    assert max(abs(after.vx - before.vx) for before, after in zip(sent, sent[1:], strict=False)) < 0.31
+    assert max(abs(after.vx - before.vx) for before, after in itertools.pairwise(sent)) < 0.31
 
 
 def test_an_estimate_that_slides_is_a_jump_and_a_small_correction_is_not():

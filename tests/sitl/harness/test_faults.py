@@ -29,7 +29,7 @@ def when(outcome, drone_id, text):
         ("gps-jump", "holding: the position estimate jumped", 0.3, "landed: the position estimate jumped"),
         ("battery", "landing: low battery", 3.5, "landed: low battery"),
         ("accuracy", "holding: the position is not", 0.7, "landed: the position is not accurate enough"),
-        ("lag", "holding: telemetry is late", 6.6, "landed: telemetry is late"),
+        ("lag", "holding: telemetry is late", 7, "landed: telemetry is late"),
         ("pilot", "released", 1.1, "released: the pilot or a failsafe changed the mode"),
     ],
 )
@@ -62,9 +62,10 @@ def test_with_poor_accuracy_the_swarm_does_not_start(hacasdm_fly):
         hacasdm_fly(course="empty", drones=1, position_error_m=0.9)
 
 
-def test_a_drone_that_cannot_follow_its_setpoints_flies_gently_and_says_so(hacasdm_fly):
+def test_a_drone_that_cannot_follow_its_setpoints_stops_and_then_flies_gently(hacasdm_fly):
     outcome = hacasdm_fly(course="empty", drones=1, true_accel_mps2=0.8)
-    assert when(outcome, 1, "flying: gently, since it strays from its setpoints") < 4
+    stopped_s = when(outcome, 1, "holding: it does not follow its setpoints")
+    assert stopped_s < 3 and stopped_s < when(outcome, 1, "flying: gently, since it strays from its setpoints")
 
 
 def test_a_drone_that_never_left_its_pad_did_not_sink(hacasdm_fly, monkeypatch):

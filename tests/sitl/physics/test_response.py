@@ -1,12 +1,18 @@
-"""Both simulators against recordings of ArduCopter 4.7."""
+"""Both simulators against recordings of ArduCopter 4.7 and PX4 1.16."""
 
 import math
 
 import numpy as np
 import pytest
 from ground_station import VELOCITY, WITH_ACCELERATION, hovering
+from misadvised import too_much_jerk
 
-from hacasdm_sitl.physics import response
+from hacasdm_runtime.agent.firmware import KINDS
+from hacasdm_runtime.agent.parameters import quantities, stock_values
+from hacasdm_sitl.batch.motion import fly_substep
+from hacasdm_sitl.batch.state import BODY, WORLD
+from hacasdm_sitl.physics.response import LAG_S
+from hacasdm_sitl.physics.tuning import tune_point_mass
 
 RECORDINGS = [
     *(f"{name}-default" for name in ("ramp-feedforward", "sine", "sine-feedforward", "step-sideways")),
@@ -15,8 +21,8 @@ RECORDINGS = [
 ]
 
 
-def recording(samples, name):
-    return np.loadtxt(samples / "responses" / f"{name}.csv", delimiter=",", skiprows=1)
+def recording(recordings, name):
+    return np.loadtxt(recordings / "arducopter" / f"{name}.csv", delimiter=",", skiprows=1)
 
 
 def setpoint(name, rows, time_s):
@@ -37,8 +43,8 @@ def rms_error(rows, flown, dt):
 
 @pytest.mark.parametrize("vehicle_class", ["high_res", "low_res"])
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_the_rigid_body_follows_the_recording_over_mavlink(samples, name, vehicle_class):
-    rows, station = recording(samples, name), hovering("ardupilot", vehicle_class)
+def test_the_rigid_body_follows_the_recording_over_mavlink(recordings, name, vehicle_class):
+    rows, station = recording(recordings, name), hovering("ardupilot", vehicle_class)
     if "raised" in name:
         station.set("WPNAV_ACCEL", 500)
         station.set("PSC_JERK_XY", 20)
@@ -53,26 +59,71 @@ def test_the_rigid_body_follows_the_recording_over_mavlink(samples, name, vehicl
     assert rms_error(rows, flown, 0.02) < 0.15
 
 
-def test_the_rigid_body_follows_the_recorded_yaw_step(samples):
+def test_the_rigid_body_follows_the_recorded_yaw_step(recordings):
     station, flown = hovering("ardupilot"), []
     for _ in range(200):
         station.fly(0.02, (0, 0, 0), yaw_rate=0.5)
         flown.append([station.drone.craft["rates"][2]])
-    assert rms_error(recording(samples, "step-yaw-rate-default"), flown, 0.02) < 0.025
+    assert rms_error(recording(recordings, "step-yaw-rate-default"), flown, 0.02) < 0.025
+
+
+def point_mass(kind, parameters, setpoints):
+    """Its north, east and their velocities at the end of each 0.05 s, on rows of position, velocity and acceleration."""
+    world, body, table, flown = np.zeros(1, WORLD)[0], np.zeros(1, BODY)[0], KINDS[kind].parameters, []
+    tune_point_mass(body, kind, quantities(table, stock_values(table) | parameters), LAG_S)
+    for setpoint in setpoints:
+        for age_s in (0.0, 0.05):
+            fly_substep(world, body, np.insert(setpoint, [2, 4, 6, 6], 0.0), age_s)
+            flown.append([*body["position"][:2], *body["velocity"][:2]])
+    return np.array(flown)
+
+
+def rigid_body(kind, parameters, setpoints):
+    """The same, over MAVLink."""
+    station, flown = hovering(kind), []
+    for name, value in parameters.items():
+        station.set(name, value)
+    north, east, down = station.drone.autopilot.estimator.local
+    for n, e, vn, ve, an, ae in setpoints:
+        mask = WITH_ACCELERATION if math.isnan(n) else 1024
+        station.steer((vn, ve, 0), (an, ae, 0), mask=mask, position=(north + n, east + e, down))
+        for _ in range(2):
+            station.drone.advance(0.05)
+            flown.append([*station.position[:2], *station.drone.craft["velocity"][:2]])
+    return np.array(flown)
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_the_point_mass_follows_the_recording(samples, name):
-    rows, dt, flown = recording(samples, name), 0.05, []
-    limits = (5.0, 20.0) if "raised" in name else (response.STOCK_ACCEL_MPS2, response.STOCK_JERK_MPS3)
-    reference = (*rows[0, 1:3], 0.0, 0.0)
-    axes = [(speed, response.DRAG_PER_S * speed, response.DRAG_PER_S * speed) for speed in rows[0, 1:3]]
-    for step in range(round(rows[-1, 0] / dt)):
-        (north, east), accel = setpoint(name, rows, step // 2 / 10)
-        reference = response.shape(*reference, north + accel * dt * (step % 2), east, accel, 0.0, *limits, dt)
-        axes = [
-            response.track(*axis, *reference[k::2], -response.DRAG_PER_S * axis[0], response.LAG_S, dt)
-            for k, axis in enumerate(axes)
-        ]
-        flown.append([axis[0] for axis in axes])
-    assert rms_error(rows, flown, dt) < 0.15
+def test_the_point_mass_follows_the_recording(recordings, name):
+    rows = recording(recordings, name)
+    sent = [setpoint(name, rows, tick / 10) for tick in range(round(10 * rows[-1, 0]))]
+    setpoints = [(math.nan, math.nan, *velocity, accel, 0.0) for velocity, accel in [(rows[0, 1:3], 0.0)] * 100 + sent]
+    flown = point_mass("ardupilot", {"WPNAV_ACCEL": 500, "PSC_JERK_XY": 20} if "raised" in name else {}, setpoints)
+    assert rms_error(rows, flown[200:, 2:], 0.05) < 0.15
+
+
+RAISED = {"WPNAV_ACCEL": 400, "PSC_JERK_XY": 20}
+WEAVES = {
+    "arducopter/weave-jerk7": ("ardupilot", RAISED),
+    "arducopter/weave-jerk7-position": ("ardupilot", RAISED),
+    "arducopter/weave-jerk14": ("ardupilot", RAISED),
+    "px4/weave-advised": ("px4", {"MPC_XY_VEL_P_ACC": 2.2, "MPC_XY_VEL_I_ACC": 2.0}),
+    "px4/weave-stock": ("px4", {}),
+}
+
+
+@pytest.mark.parametrize("model", [point_mass, rigid_body])
+@pytest.mark.parametrize("name", WEAVES)
+def test_hard_manoeuvres_are_flown_as_the_firmware_flew_them(recordings, name, model):
+    rows = np.loadtxt(recordings / f"{name}.csv", delimiter=",", skiprows=1)
+    setpoints = rows[:, 1:7].copy()
+    if name.endswith(("jerk7", "jerk14")):
+        setpoints[:, :2] = math.nan
+    assert rms_error(rows, model(*WEAVES[name], setpoints)[:, 2:], 0.05) < 0.12
+
+
+def test_a_reference_past_arducopters_jerk_cap_fails_as_it_does_on_the_firmware(hacasdm_fly):
+    flags = {"episodes": 4, "jobs": 1, "seed": 5}
+    assert hacasdm_fly(**flags).summary["collisions_per_episode"] == 0
+    with too_much_jerk():
+        assert hacasdm_fly(**flags).summary["team_success"] <= 0.5

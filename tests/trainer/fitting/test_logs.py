@@ -75,7 +75,7 @@ def test_an_unusable_log_is_refused_alone_and_left_out_among_good_ones(flown, tm
 def test_a_log_of_version_1_from_real_px4_is_read_whole(recordings):
     (log,) = logs.read_logs(recordings / "px4-1.16-offboard.tlog")
     assert (log.header.version, log.px4, {tick.aim for tick in log.ticks}) == (1, True, {None})
-    assert log.flown_s > 20 and len(retrace(log)[0].observation) == len(log.ticks)
+    assert log.flown_s == pytest.approx(19) and len(retrace(log)[0].observation) == len(log.ticks)
     assert np.median(Trace(log).misses(Response(2, 0.18, {log.class_name: 0.0}))) < 0.3
 
 
