@@ -128,3 +128,16 @@ def test_no_news_however_wild_gives_a_setpoint_that_is_not_finite_or_beyond_the_
         assert math.hypot(*setpoint.acceleration[:2]) <= 3 + 1e-6
         assert abs(setpoint.acceleration[2]) <= 1
         assert abs(setpoint.yaw_rate) <= math.radians(150)
+
+
+def test_limits_that_were_lowered_come_back_whole():
+    def climb(decider):
+        below = ROUTE.start_slots()[0] + (0, 0, 2.5)
+        return [decider.step(100 + 0.1 * tick, below, np.zeros(3), math.pi / 2).velocity[2] for tick in range(15)]
+
+    restored, slowed = make(), make()
+    for decider in (restored, slowed):
+        decider.set_limits(speed_mps=0.3)
+    restored.set_limits()
+    assert climb(restored) == climb(fresh := make()) and min(climb(fresh)) < -0.5
+    assert min(climb(slowed)) >= -0.3

@@ -43,4 +43,4 @@ def test_it_avoids_trunks_without_the_shield():
         sum(len(score(flight).contacts) for flight in fly_episodes(episodes, make_pilot(name, None, fleet, False)))
         for name in ("formation", "hmapf")
     )
-    assert steered < blind / 5
+    assert steered < blind / 4

@@ -77,7 +77,7 @@ def test_px4_is_sent_the_readings_from_which_it_estimated_the_truth(recordings):
 
 @BOTH
 def test_the_recorded_motor_outputs_carry_the_weight_at_that_lean(recordings, kind):
-    recorded, sensors = exchange(recordings, kind)
+    recorded, _ = exchange(recordings, kind)
     packet = bytes.fromhex(recorded["motors"])
     if kind == "px4":
         shares = px4.read_motors(Decoder([px4.HilActuatorControls]).feed(packet)[-1])

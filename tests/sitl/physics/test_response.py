@@ -68,7 +68,7 @@ def test_the_rigid_body_follows_the_recorded_yaw_step(recordings):
 
 
 def point_mass(kind, parameters, setpoints):
-    """Its north, east and their velocities at the end of each 0.05 s, on rows of position, velocity and acceleration."""
+    """North, east and their velocities after each 0.05 s, on rows of position, velocity and acceleration."""
     world, body, table, flown = np.zeros(1, WORLD)[0], np.zeros(1, BODY)[0], KINDS[kind].parameters, []
     tune_point_mass(body, kind, quantities(table, stock_values(table) | parameters), LAG_S)
     for setpoint in setpoints:
@@ -119,7 +119,9 @@ def test_hard_manoeuvres_are_flown_as_the_firmware_flew_them(recordings, name, m
     setpoints = rows[:, 1:7].copy()
     if name.endswith(("jerk7", "jerk14")):
         setpoints[:, :2] = math.nan
-    assert rms_error(rows, model(*WEAVES[name], setpoints)[:, 2:], 0.05) < 0.12
+    # ArduCopter's were recorded on its own airframe model. A vehicle that flew its setpoints would be 0.2 and 0.36 off.
+    most_mps = 0.08 if name.startswith("px4") else 0.2 if name.endswith("jerk14") else 0.16
+    assert rms_error(rows, model(*WEAVES[name], setpoints)[:, 2:], 0.05) < most_mps
 
 
 def test_a_reference_past_arducopters_jerk_cap_fails_as_it_does_on_the_firmware(hacasdm_fly):
