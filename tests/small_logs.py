@@ -30,9 +30,10 @@ def telemetry_log(drone_id=1, east_m=0.0, start_s=DATE_S, recorder_error_s=0.0, 
     for tick in (tick for tick in TICKS if tick not in lost):
         armed, (latitude, longitude, altitude), speed = state_at(tick, east_m)
         boot_ms, place = 50_000 + 100 * tick, (round(latitude * 1e7), round(longitude * 1e7), round(altitude * 1e3))
+        down_cmps = 300 * ((110 <= tick < 120) - (20 <= tick < 30))
         said = [
             mav.MAVLink_heartbeat_message(vehicle, 3, 1 + 128 * armed, 11 if tick >= 80 else 4, 4, 3),
-            mav.MAVLink_global_position_int_message(boot_ms, *place, 0, round(100 * speed), 0, 0, 9000),
+            mav.MAVLink_global_position_int_message(boot_ms, *place, 0, round(100 * speed), 0, down_cmps, 9000),
             mav.MAVLink_system_time_message(gnss * (round(start_s * 1e6) + 100_000 * tick), boot_ms),
         ]
         stamp = round((start_s + recorder_error_s) * 1e6) + 100_000 * (tick + -tick % burst)

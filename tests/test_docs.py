@@ -29,8 +29,8 @@ from hacasdm_runtime.config.site_writer import init_site
 from hacasdm_runtime.model.bundle import load_bundle, save_bundle
 
 COMMANDS = {entry.name: entry for entry in metadata.entry_points(group="hacasdm.commands")}
-CHEAP = re.compile(r"(init|check|doctor|bench|replay|demo|eval|sitl|edge publish|edge rollback)\b")
-NEEDS_MORE = {"--connect", "--gcs", "--gui", "--link", "--realtime", "--updates"}  # another program, or the wall clock
+CHEAP = re.compile(r"(init|check|params|doctor|bench|replay|demo|eval|sitl|edge publish|edge rollback)\b")
+NEEDS_MORE = {"--connect", "--firmware", "--gcs", "--gui", "--link", "--realtime", "--updates"}  # programs, or clocks
 PLACEHOLDER = re.compile(r"\[?[A-Z]+\]?|.*[$…].*")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -98,7 +98,7 @@ def test_a_wrong_command_line_is_noticed(line, whole):
 
 def test_the_pages_are_taken_apart():
     assert ["check", "field", "--out", "map.svg"] in manual.command_lines(ROOT / "docs/sites.md")
-    assert {words[0] for words in manual.command_lines(ROOT / "docs/deployment.md")} == {"doctor", "fly"}
+    assert {words[0] for words in manual.command_lines(ROOT / "docs/deployment.md")} == {"doctor", "fly", "params"}
     assert "sites.md#the-site" in manual.links(ROOT / "docs/edge.md")
 
 

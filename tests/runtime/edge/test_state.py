@@ -154,7 +154,7 @@ def test_a_stopped_agents_drone_keeps_its_true_state_and_its_note(tmp_path, phas
     assert (drone.position[2] < -5, row["state"], row["heard"]) == (state == "left hovering", state, False)
     assert row["silent_s"] == pytest.approx(20, abs=0.7)
     assert [line["level"] for line in row["health"]] == ["trouble", "info"]
-    assert row["health"][1]["text"] == "it last said: the agent was stopped"
+    assert row["health"][1]["text"] == "it last said: the agent was stopped" + " during take-off" * (state == "landing")
 
 
 def test_a_last_known_place_outlasts_the_estimate_and_the_edge(tmp_path):
