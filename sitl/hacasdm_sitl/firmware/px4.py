@@ -46,7 +46,7 @@ def start_up_parameters(setup: Setup) -> dict[str, float]:
         "EKF2_GPS_DELAY": 1000 * STEP_S * _GNSS_STEPS,
         "SIM_BAT_DRAIN": ENDURANCE_S,
         "SIM_BAT_MIN_PCT": 1,
-        "COM_LOW_BAT_ACT": 0,  # as on an aircraft; its simulator changes it
+        "COM_LOW_BAT_ACT": 2,  # Land. Its simulator would choose Return, and overrides a 0, which is the default
         "IMU_GYRO_FFT_EN": 0,
         "SDLOG_MODE": -1,
     } | setup.parameters
