@@ -25,6 +25,7 @@ def test_the_table_has_the_firmwares_names_and_defaults(hacasdm_fly, binary, sto
         agent = simulation.drones[0].companion._agent
         table, read = agent.telemetry.firmware.parameters, agent.telemetry.parameters
         expected = stock_values(table) | advised_values(table, agent.site.fleet.vehicle(0), only_required=stock)
+        expected["COM_LOW_BAT_ACT"] = 2  # PX4's simulator cannot be given the default, so the bridge asks for Land
         assert read.keys() == stock_values(table).keys()
         assert read == pytest.approx({name: expected[name] or 12.6 * ("VOLT" in name) for name in read})
 
