@@ -4,6 +4,8 @@ numba's own cache misses a change to a function called from another file, and fa
 module's kernels are cached under a digest of its source and of every project module that it imports, in the first
 writable of `$HACASDM_CACHE` and the user's cache folder. Without either, or on a full disk, they are compiled at each
 start.
+
+There is no fast maths. With it, a kernel rounds differently in the process that compiled it and in one that loads it.
 """
 
 import contextlib
@@ -23,7 +25,6 @@ from numba.core.caching import FunctionCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PROJECT_IMPORT = re.compile(r"^from (hacasdm_[\w.]+) import (\w+)?", re.MULTILINE)
-_REORDER_ONLY = {"reassoc", "contract", "arcp", "nsz", "afn"}  # fast maths that still honours NaN and infinity
 
 
 def kernel(function: Function) -> Function:
@@ -58,7 +59,7 @@ class _OptionalCache(FunctionCache):
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled: Any = numba.njit(fastmath=_REORDER_ONLY, error_model="numpy", nogil=True, **options)(function)
+    compiled: Any = numba.njit(error_model="numpy", nogil=True, **options)(function)
     if root := _cache_root():
         users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
         numba.config.CACHE_DIR = folder = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
