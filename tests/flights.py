@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_runtime.decision.route import Route
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.world.courses import Course
 

@@ -19,13 +19,13 @@ from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
 from hacasdm_runtime.config.keys import generate_keys
 from hacasdm_runtime.config.site import make_site
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.link.mavlink import Encoder
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.link.tlog import TlogWriter
 from hacasdm_runtime.model.bundle import make_bundle
 from hacasdm_runtime.operator.core import Operator
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.autopilot.firmware import make_autopilot, parameters_for
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.sensors import Sensors

@@ -20,11 +20,21 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any
+"""One element of a structured array."""
+Array = Any
+"""A numpy array, as a kernel sees it."""
 
 _PROJECT_IMPORT = re.compile(r"^from (hacasdm_[\w.]+) import (\w+)?", re.MULTILINE)
+
+
+def record(*fields: tuple) -> np.dtype:
+    """A structured type of fixed size, so that one drone's state and a thousand's are both one flat array."""
+    return np.dtype(list(fields), align=True)
 
 
 def kernel(function: Function) -> Function:

@@ -27,8 +27,8 @@ from hacasdm_runtime.config.site import make_site
 from hacasdm_runtime.config.site_file import load_site
 from hacasdm_runtime.config.site_writer import save_site
 from hacasdm_runtime.config.treemap import load_tree_map
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.model.bundle import load_bundle
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.batch.evaluation import fly_episodes
 from hacasdm_sitl.batch.pilots import PolicyPilot
 from hacasdm_sitl.batch.simulator import Episode

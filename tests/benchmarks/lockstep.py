@@ -14,8 +14,8 @@ import tyro
 
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.console import print_table
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.model.bundle import load_bundle
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.harness.episode import fly_episode
 from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.world.courses import Course, make_course

@@ -8,8 +8,8 @@ import numpy as np
 from hacasdm_export.comparison.flying import Flown, fly
 from hacasdm_export.comparison.plan import OBSTACLES, SWARM_SIZES, Entry, Plan
 from hacasdm_export.comparison.records import Crowding, Result, Row, Skills, Trial
-from hacasdm_runtime.decision.formation import ARRIVAL_M
 from hacasdm_runtime.decision.layout import CONTROL_HZ, SKILL_TICKS
+from hacasdm_runtime.planning.formation import ARRIVAL_M
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.integrity import integrity

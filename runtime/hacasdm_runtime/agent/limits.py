@@ -5,7 +5,7 @@ from math import inf, radians, sqrt, tan
 from typing import NamedTuple
 
 from hacasdm_runtime.config.fleet import VehicleClass
-from hacasdm_runtime.decision.geometry import GRAVITY
+from hacasdm_runtime.geometry import GRAVITY
 
 LEAN_SHARE = 0.75
 """Of the acceleration at the steepest lean. The rest is for drag, wind and the autopilot's own corrections."""

@@ -10,10 +10,10 @@ from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import SiteKeys
 from hacasdm_runtime.config.site import Safety, Site, make_site
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.mavlink import Decoder, Encoder, message_type
 from hacasdm_runtime.link.messages import COMPANION_COMPONENT
+from hacasdm_runtime.planning.route import Route
 
 VERSION = 2
 """Version 1 has the same layout. Its agent sent no positions, so today's cannot make its setpoints again."""

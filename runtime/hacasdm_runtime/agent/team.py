@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider
-from hacasdm_runtime.decision.formation import SILENCE_S
 from hacasdm_runtime.link.packets import Phase, State
+from hacasdm_runtime.planning.formation import SILENCE_S
 
 CUT_OFF_S = 0.65
 """A drone that no peer has heard for this long must stop, since that is what they now expect of it."""

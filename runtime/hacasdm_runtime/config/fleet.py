@@ -16,14 +16,15 @@ MAX_PAPER_DRONES = 20
 AutopilotKind = Literal["ardupilot", "px4"]
 
 
-class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A levelled range scan, centred on the nose."""
+class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A range camera, centred on the nose. Without a vertical view it is planar: one levelled scan."""
 
     view_deg: Annotated[float, Meta(ge=10, le=360)]
     range_m: Annotated[float, Meta(ge=0.5, le=100)]
     thinnest_deg: Annotated[float, Meta(ge=0.01, le=30)]  # an obstacle that looks narrower than this is missed
     rate_hz: Annotated[float, Meta(ge=4, le=100)]
     latency_s: Annotated[float, Meta(ge=0, le=0.4)]  # a scan's age on arrival; at 0.7 s old, a drone is blind
+    vertical_view_deg: Annotated[float, Meta(ge=0, le=90)] = 0.0  # with one, it tilts with the airframe
 
 
 class VehicleClass(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -15,8 +15,8 @@ from hacasdm_runtime.config.fence import Zone, join_zones
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.mission import LEAST_START_HEIGHT_M, Stop
 from hacasdm_runtime.config.reading import listed, place
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.planning.route import Route
 
 SAME_PLACE_M = 0.01
 MIN_SPEED_MPS = 0.2

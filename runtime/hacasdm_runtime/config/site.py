@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import SiteKeys
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.link.transports import Address
+from hacasdm_runtime.planning.route import Route
 
 DIGEST_BYTES = 8
 DEFAULT_PORT = 14600

@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike
 
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision import onboard
-from hacasdm_runtime.decision.formation import ROW_M
 from hacasdm_runtime.decision.layout import SKILLS, TICK_S, to_brief
 from hacasdm_runtime.decision.reference import CAMERA_SILENCE_S
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import SECTORS, Scan
 from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, rate
 from hacasdm_runtime.decision.state import MEMBER, MIND
@@ -21,6 +19,8 @@ from hacasdm_runtime.decision.tick import TENSORS
 from hacasdm_runtime.jit import bound
 from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_runtime.model.engine import Engine
+from hacasdm_runtime.planning.formation import ROW_M
+from hacasdm_runtime.planning.route import Route
 
 Vector = tuple[float, float, float]
 

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from hacasdm_runtime.decision.geometry import clip, from_route, norm, to_route
-from hacasdm_runtime.decision.state import GRID_CELLS, WAVES, Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import GRID_CELLS, WAVES
+from hacasdm_runtime.geometry import clip, from_route, norm, to_route
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
 
 CELL_M = 0.15
 STUCK_TICKS = 6

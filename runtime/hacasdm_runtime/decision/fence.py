@@ -2,9 +2,9 @@
 
 import math
 
-from hacasdm_runtime.decision.geometry import clip, norm, to_route
-from hacasdm_runtime.decision.state import NEAR_EDGES, Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import NEAR_EDGES
+from hacasdm_runtime.geometry import clip, norm, to_route
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
 
 FENCE_MARGIN_M = 0.4
 RETURN_MPS = 1.0

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from hacasdm_runtime.decision.geometry import rotate
 from hacasdm_runtime.decision.scan import FULL_RANGE, SECTORS, UNKNOWN
-from hacasdm_runtime.decision.state import GRID_CELLS, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import GRID_CELLS
+from hacasdm_runtime.geometry import rotate
+from hacasdm_runtime.jit import Record, inlined, kernel
 
 CELL_M = 0.25
 FARTHEST_M = 6.0

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from hacasdm_runtime.decision import layout
-from hacasdm_runtime.decision.formation import route_length
-from hacasdm_runtime.decision.geometry import clear_ranking, f32, norm, rank, to_route
 from hacasdm_runtime.decision.rollout import fan_out, roll_out
 from hacasdm_runtime.decision.shield import vouched_distance
-from hacasdm_runtime.decision.state import RAYS, Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import RAYS
+from hacasdm_runtime.geometry import clear_ranking, f32, norm, rank, to_route
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
+from hacasdm_runtime.planning.formation import route_length
 
 SIGHT_M = 6.0
 VOUCHED_M = 4.0

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from hacasdm_runtime.decision.free_space import empty, merge, roll
-from hacasdm_runtime.decision.geometry import bearing, f32, norm, shorten, wrap
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.scan import CLEAR, FULL_RANGE, SECTORS, UNKNOWN
-from hacasdm_runtime.decision.state import MAP_DISCS, Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import MAP_DISCS
+from hacasdm_runtime.geometry import bearing, f32, norm, shorten, wrap
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
 
 KEEP_M = 7.0
 NEAR_M = 3.0

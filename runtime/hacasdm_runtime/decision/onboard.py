@@ -5,7 +5,7 @@ import math
 from hacasdm_runtime.decision.obstacle_map import clear_map, fuse
 from hacasdm_runtime.decision.scan import SECTORS
 from hacasdm_runtime.decision.sightings import read_scan
-from hacasdm_runtime.decision.state import MIND, VIEW, WORK, Array, record
+from hacasdm_runtime.decision.state import MIND, VIEW, WORK
 from hacasdm_runtime.decision.tick import (
     SHIELDED_MPS,
     TENSORS,
@@ -18,7 +18,7 @@ from hacasdm_runtime.decision.tick import (
     stop_reference,
     take_skill,
 )
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.jit import Array, inlined, kernel, record
 from hacasdm_runtime.model.engine import run_program
 
 DRONE = record(("mind", MIND), ("latest", VIEW), ("work", WORK), ("offsets", "i8", len(TENSORS)))

@@ -6,12 +6,11 @@ and carries its position and acceleration, almost at once.
 
 import math
 
-from hacasdm_runtime.decision.formation import held_up
-from hacasdm_runtime.decision.geometry import clip, f32, shorten, to_route
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.state import Record
 from hacasdm_runtime.decision.tracking import measure_tracking
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import clip, f32, shorten, to_route
+from hacasdm_runtime.jit import Record, inlined, kernel
+from hacasdm_runtime.planning.formation import held_up
 
 LAG_S = 0.26
 """From deciding on a setpoint to flying it: the link's delay and the vehicle's own, with room for its overshoot.

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from hacasdm_runtime.decision.geometry import f32, norm, to_route
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.reference import JERK_SHARE, chase, chase_gain
-from hacasdm_runtime.decision.state import CANDIDATES, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import CANDIDATES
+from hacasdm_runtime.geometry import f32, norm, to_route
+from hacasdm_runtime.jit import Record, inlined, kernel
 
 ACCEL_SHARE = 0.9
 """Plans count on only this much of the acceleration limit."""

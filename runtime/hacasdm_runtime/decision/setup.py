@@ -1,17 +1,15 @@
 """Filling the kernels' records from a fleet, a route and a fence."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.fleet import Fleet, Handling, VehicleClass
 from hacasdm_runtime.decision.reference import DELAY_S, LAG_S
-from hacasdm_runtime.decision.route import Route
-
-Fence = Sequence[NDArray[np.float64]]
-"""Closed rings of north and east corners. No edge of any is crossed."""
+from hacasdm_runtime.geometry import Fence
+from hacasdm_runtime.planning.route import Route
 
 CLIMB_MPS, CLIMB_MPS2, CLIMB_MPS3 = 1.0, 1.0, 10.0
 USUAL_LINK_S = 0.1

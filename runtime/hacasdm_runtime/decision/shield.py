@@ -7,12 +7,12 @@ Otherwise the nearest command that does keep clear takes its place.
 import math
 
 from hacasdm_runtime.decision.free_space import CELL_M, is_vouched
-from hacasdm_runtime.decision.geometry import clip, from_route, norm, shorten, to_route
 from hacasdm_runtime.decision.obstacle_map import discs_at
 from hacasdm_runtime.decision.reference import chase_gain, is_blind
 from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, leads_clear, roll_out, stopping_ticks
-from hacasdm_runtime.decision.state import CANDIDATES, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import CANDIDATES
+from hacasdm_runtime.geometry import clip, from_route, norm, shorten, to_route
+from hacasdm_runtime.jit import Record, inlined, kernel
 
 CREEP_MPS = 0.5
 BAND_MARGIN_M = 0.4

@@ -3,10 +3,9 @@
 import math
 
 from hacasdm_runtime.decision.free_space import FARTHEST_M, mark_scan
-from hacasdm_runtime.decision.geometry import rotate
 from hacasdm_runtime.decision.scan import CLEAR, FULL_RANGE, SECTORS, UNKNOWN
-from hacasdm_runtime.decision.state import Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import rotate
+from hacasdm_runtime.jit import Record, inlined, kernel
 
 SIGHT_M = 7.5
 """Returns farther than this are too noisy to map."""

@@ -4,17 +4,9 @@
 structured type of fixed size, so one drone and a thousand are both one flat array.
 """
 
-from typing import Any
-
-import numpy as np
-
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
 from hacasdm_runtime.decision.scan import SECTORS
-
-Record = Any
-"""One element of a structured array."""
-Array = Any
-"""A numpy array, as a kernel sees it."""
+from hacasdm_runtime.jit import record
 
 MAP_DISCS = 64
 GRID_CELLS = 64
@@ -24,10 +16,6 @@ CANDIDATES = 32
 RAYS = 48
 WAVES = 5
 HISTORY_TICKS = 12
-
-
-def record(*fields: tuple) -> np.dtype:
-    return np.dtype(list(fields), align=True)
 
 
 SCAN = record(

@@ -1,10 +1,10 @@
 """Gathering what is near a drone into keep-outs in the route frame: mapped discs, peers and the fence."""
 
 from hacasdm_runtime.decision.fence import FENCE_MARGIN_M, gather_edges
-from hacasdm_runtime.decision.formation import PREDICT_S
-from hacasdm_runtime.decision.geometry import clear_ranking, clip, norm, rank, to_route
-from hacasdm_runtime.decision.state import NEAR_DISCS, Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import NEAR_DISCS
+from hacasdm_runtime.geometry import clear_ranking, clip, norm, rank, to_route
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
+from hacasdm_runtime.planning.formation import PREDICT_S
 
 HORIZON_M = 6.0
 PEER_MARGIN_M = 0.25

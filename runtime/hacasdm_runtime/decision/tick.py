@@ -4,17 +4,16 @@ import math
 
 from hacasdm_runtime.decision.detour import find_detour
 from hacasdm_runtime.decision.fence import heed_fence
-from hacasdm_runtime.decision.formation import keep_formation
-from hacasdm_runtime.decision.geometry import bearing, clip, from_route, norm, shorten, to_route, wrap
 from hacasdm_runtime.decision.layout import ACTION_SCALE, ACTION_SIZE, OBSERVATION_SIZE, SKILL_TICKS, SKILLS, TICK_S
 from hacasdm_runtime.decision.observation import build_observation
 from hacasdm_runtime.decision.obstacle_map import age_map, clear_map
 from hacasdm_runtime.decision.reference import drive, look_ahead
 from hacasdm_runtime.decision.shield import hold_to_band, hold_to_vouched, keep_clear
-from hacasdm_runtime.decision.state import Array, Record
 from hacasdm_runtime.decision.surroundings import choose_cameras, gather
 from hacasdm_runtime.decision.tracking import start_tracking
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import bearing, clip, from_route, norm, shorten, to_route, wrap
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
+from hacasdm_runtime.planning.formation import keep_formation
 
 SHIELDED_MPS = 0.1
 """A correction larger than this counts as the shield acting."""

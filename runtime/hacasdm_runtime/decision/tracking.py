@@ -6,10 +6,10 @@ measured delay. What is left over is the tracking error.
 
 import math
 
-from hacasdm_runtime.decision.geometry import clip, shorten
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.state import HISTORY_TICKS, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.decision.state import HISTORY_TICKS
+from hacasdm_runtime.geometry import clip, shorten
+from hacasdm_runtime.jit import Record, inlined, kernel
 
 LEASH_M = 1.0
 """The reference is dragged along by a vehicle farther from it than this, so that no error builds up to a dash."""

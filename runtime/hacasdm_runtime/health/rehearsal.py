@@ -9,9 +9,9 @@ import numpy as np
 from hacasdm_runtime.config.fleet import Camera, Drone, Fleet, paper_fleet
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import SECTORS, Scan, quantise
 from hacasdm_runtime.model.bundle import Bundle
+from hacasdm_runtime.planning.route import Route
 
 TICKS = 180
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from hacasdm_runtime.decision.state import Array
-from hacasdm_runtime.jit import kernel
+from hacasdm_runtime.jit import Array, kernel
 from hacasdm_sitl.physics.airframe import roll_and_pitch
 from hacasdm_sitl.physics.sensors import Sensors
 from hacasdm_sitl.physics.wander import next_wander

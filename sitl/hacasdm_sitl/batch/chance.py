@@ -4,8 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hacasdm_runtime.decision.state import Record
-from hacasdm_runtime.jit import inlined
+from hacasdm_runtime.jit import Record, inlined
 
 u64 = np.uint64
 

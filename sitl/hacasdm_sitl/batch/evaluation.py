@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.tick import SHIELDED_MPS
+from hacasdm_runtime.geometry import GRAVITY
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.parallel import map_ahead

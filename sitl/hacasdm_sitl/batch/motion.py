@@ -2,11 +2,10 @@
 
 import math
 
-from hacasdm_runtime.decision.formation import ARRIVAL_M, route_length
-from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.state import Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import norm
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
+from hacasdm_runtime.planning.formation import ARRIVAL_M, route_length
 from hacasdm_sitl.batch.chance import normal
 from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds
 from hacasdm_sitl.physics.response import DRAG_PER_S, follow_lean, limited, run_loops, settle

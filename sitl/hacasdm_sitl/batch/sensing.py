@@ -2,15 +2,14 @@
 
 import math
 
-from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE, TICK_S
 from hacasdm_runtime.decision.obstacle_map import fuse
 from hacasdm_runtime.decision.scan import CLEAR, SECTORS, range_code
 from hacasdm_runtime.decision.sightings import read_scan
-from hacasdm_runtime.decision.state import Array, Record
 from hacasdm_runtime.decision.surroundings import HORIZON_M
 from hacasdm_runtime.decision.tick import hear, observe
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import norm
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
 from hacasdm_sitl.batch.chance import normal, uniform
 from hacasdm_sitl.batch.state import NEWS_TICKS, Worlds
 from hacasdm_sitl.world.camera import cast_scan

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hacasdm_runtime.decision.state import Array, record
+from hacasdm_runtime.jit import Array, record
 from hacasdm_sitl.physics.response import LOOPS
 
 SUBSTEPS = 2

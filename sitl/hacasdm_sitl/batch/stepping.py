@@ -3,9 +3,8 @@
 import math
 
 from hacasdm_runtime.decision.layout import ACTION_SIZE
-from hacasdm_runtime.decision.state import Array
 from hacasdm_runtime.decision.tick import act, choose_skill, load_inputs, restart
-from hacasdm_runtime.jit import kernel
+from hacasdm_runtime.jit import Array, kernel
 from hacasdm_runtime.model.engine import run_program
 from hacasdm_sitl.batch.chance import uniform
 from hacasdm_sitl.batch.motion import hover, move

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hacasdm_runtime.config.fleet import Fleet
-from hacasdm_runtime.decision.geometry import clip, norm, to_route
 from hacasdm_runtime.decision.layout import ACTION_SCALE, ACTION_SIZE
-from hacasdm_runtime.decision.state import Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import clip, norm, to_route
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
 from hacasdm_sitl.batch.simulator import Simulator
 from hacasdm_sitl.batch.state import Worlds
 

@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from hacasdm_runtime.decision.geometry import shorten, to_route
 from hacasdm_runtime.decision.layout import ACTION_SCALE, TICK_S
 from hacasdm_runtime.decision.rollout import FAN_SIZE, fan_out, roll_out
 from hacasdm_runtime.decision.shield import hold_to_vouched
-from hacasdm_runtime.decision.state import CANDIDATES, SURROUNDINGS, Array, Record, record
+from hacasdm_runtime.decision.state import CANDIDATES, SURROUNDINGS
 from hacasdm_runtime.decision.surroundings import add_obstacle, gather_peers_and_fence
-from hacasdm_runtime.jit import kernel
+from hacasdm_runtime.geometry import shorten, to_route
+from hacasdm_runtime.jit import Array, Record, kernel, record
 from hacasdm_sitl.batch.state import Worlds
 
 LOOK_AHEAD_TICKS = 15

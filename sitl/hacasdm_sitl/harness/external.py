@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.frame import Frame
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.transports import wait
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.harness.remote import Remote
 from hacasdm_sitl.harness.settings import Episode
 from hacasdm_sitl.scoring.flight import Contact

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.agent.firmware import KINDS
-from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.geometry import GRAVITY
 from hacasdm_runtime.link.transports import open_link
 from hacasdm_sitl.autopilot.firmware import parameters_for
 from hacasdm_sitl.firmware.ardupilot import ArduPilotBridge

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.config.clearance import PAD_ROOM_M
 from hacasdm_runtime.config.site import Site
-from hacasdm_runtime.decision.formation import ROW_M
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.planning.formation import ROW_M
 from hacasdm_sitl.harness.settings import Episode
 from hacasdm_sitl.world.courses import MOST_OBSTACLES, RUN_UP_M, Course, trunk_gaps
 

@@ -8,8 +8,8 @@ import numpy as np
 import pybullet
 from numpy.typing import NDArray
 
-from hacasdm_runtime.decision.geometry import GRAVITY
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.geometry import GRAVITY
 from hacasdm_runtime.jit import kernel
 from hacasdm_sitl.physics.airframe import HALF_HEIGHT_SHARE
 from hacasdm_sitl.physics.forces import read_states, write_wrenches

@@ -6,7 +6,7 @@ Each function takes one `airframe.AIRFRAME` record. `response` has the position 
 import math
 from typing import Any
 
-from hacasdm_runtime.decision.geometry import GRAVITY
+from hacasdm_runtime.geometry import GRAVITY
 from hacasdm_runtime.jit import inlined, kernel
 from hacasdm_sitl.physics.airframe import ARM_SHARE, THRUST_TO_WEIGHT, TWIST_SHARE
 from hacasdm_sitl.physics.response import TILT_RATE_GAIN, run_loops, settle

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hacasdm_runtime.decision.geometry import GRAVITY
+from hacasdm_runtime.geometry import GRAVITY
 from hacasdm_runtime.jit import inlined, kernel
 from hacasdm_sitl.physics.airframe import ARM_SHARE, ROTOR_LAG_S, THRUST_TO_WEIGHT, TWIST_SHARE
 from hacasdm_sitl.physics.control import wanted_thrusts

@@ -6,9 +6,8 @@ is a complex number, north + i east. The vertical axis has loops of its own, who
 
 import math
 
-from hacasdm_runtime.decision.geometry import GRAVITY
-from hacasdm_runtime.decision.state import Record, record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import GRAVITY
+from hacasdm_runtime.jit import Record, inlined, kernel, record
 
 DRAG_PER_S = 0.45
 """The acceleration that 1 m/s of airspeed gives."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hacasdm_runtime.decision.formation import ARRIVAL_M
+from hacasdm_runtime.planning.formation import ARRIVAL_M
 from hacasdm_sitl.scoring.contact import drone_gaps, tree_gaps
 from hacasdm_sitl.scoring.flight import Contact, Flight
 from hacasdm_sitl.scoring.paths import arrival, first_crossing, leaves_band

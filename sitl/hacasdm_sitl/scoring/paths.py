@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hacasdm_runtime.decision.formation import ARRIVAL_M
 from hacasdm_runtime.jit import allocating_kernel, inlined, kernel
+from hacasdm_runtime.planning.formation import ARRIVAL_M
 
 CURVATURE_STEP_M = 0.5
 _SAME_STRETCH_M = 1.0  # a route's corners are rounded over this length, so both legs count there

@@ -2,10 +2,9 @@
 
 import math
 
-from hacasdm_runtime.decision.geometry import bearing, rotate
 from hacasdm_runtime.decision.scan import SECTORS
-from hacasdm_runtime.decision.state import Array
-from hacasdm_runtime.jit import kernel
+from hacasdm_runtime.geometry import bearing, rotate
+from hacasdm_runtime.jit import Array, kernel
 
 
 @kernel

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.config.clearance import PAD_ROOM_M
 from hacasdm_runtime.config.fleet import Fleet
-from hacasdm_runtime.decision.route import Route
-from hacasdm_runtime.decision.setup import Fence
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.geometry import Fence
+from hacasdm_runtime.planning.route import Route
 
 CourseName = Literal["empty", "forest", "dense", "smoke", "rough", "tour"]
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.decision.decider import Decider
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import CLEAR, SECTORS, UNKNOWN, Scan
 from hacasdm_runtime.model.bundle import load_bundle
+from hacasdm_runtime.planning.route import Route
 
 FLEET = paper_fleet(5)
 ROUTE = Route([(0, 0, -3), (0, 80, -3)], FLEET.slots())

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.decision.free_space import CELL_M, is_vouched
-from hacasdm_runtime.decision.geometry import bearing
 from hacasdm_runtime.decision.obstacle_map import age_map, fuse
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import CLEAR, SECTORS, UNKNOWN, quantise
 from hacasdm_runtime.decision.setup import configure
 from hacasdm_runtime.decision.sightings import read_scan
 from hacasdm_runtime.decision.state import MEMBER, MIND, VIEW
 from hacasdm_runtime.decision.tick import restart
+from hacasdm_runtime.geometry import bearing
+from hacasdm_runtime.planning.route import Route
 
 VIEW_RAD = math.radians(90)
 EDGES = np.linspace(-VIEW_RAD / 2, VIEW_RAD / 2, SECTORS + 1)

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from hacasdm_runtime.decision.formation import ROW_M
-from hacasdm_runtime.decision.route import CLIMB_MPS, Route
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.planning.formation import ROW_M
+from hacasdm_runtime.planning.route import CLIMB_MPS, Route
 
 SLOTS = [(1.0, -1.0), (-1.0, 1.0)]
 

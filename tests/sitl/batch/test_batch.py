@@ -6,8 +6,8 @@ import pytest
 
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.model.bundle import load_bundle
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.batch.evaluation import fly_episodes
 from hacasdm_sitl.batch.pilots import FormationPilot, PlannerPilot, PolicyPilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from hacasdm_runtime.config.fleet import Fleet, VehicleClass
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.setup import safe_speed
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.batch.simulator import Episode
 from hacasdm_sitl.world.courses import Course, make_course
 from hacasdm_trainer.fitting.episodes import field_episode

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.fleet import AutopilotKind
-from hacasdm_runtime.decision.geometry import norm
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.state import Array
-from hacasdm_runtime.jit import kernel
+from hacasdm_runtime.geometry import norm
+from hacasdm_runtime.jit import Array, kernel
 from hacasdm_sitl.batch.motion import fly_substep
 from hacasdm_sitl.batch.state import BODY, SUBSTEPS, WORLD
 from hacasdm_sitl.physics.response import DRAG_PER_S, LAG_S, settle

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE, SKILLS
-from hacasdm_runtime.decision.route import Route
 from hacasdm_runtime.decision.scan import Scan
 from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
 from hacasdm_runtime.decision.state import MEMBER, MIND
+from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.batch.motion import NEAR_GAP_M
 from hacasdm_sitl.batch.state import OUTCOME
 from hacasdm_trainer.fitting.logs import FlightLog, Tick

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hacasdm_runtime.decision.formation import SILENCE_S
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.scan import FULL_RANGE, SECTORS, Scan
+from hacasdm_runtime.planning.formation import SILENCE_S
 from hacasdm_trainer.fitting.logs import FlightLog
 
 _FEWEST_SAMPLES = 100

@@ -5,10 +5,9 @@ No drone leads. Each works the team's progress out from the positions that it he
 
 import math
 
-from hacasdm_runtime.decision.geometry import clip, norm, rotate, shorten
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.state import Array, Record
-from hacasdm_runtime.jit import inlined, kernel
+from hacasdm_runtime.geometry import clip, norm, rotate, shorten
+from hacasdm_runtime.jit import Array, Record, inlined, kernel
 
 ROW_M = 0.25
 """The spacing of a route table's rows."""

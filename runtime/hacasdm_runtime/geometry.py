@@ -1,12 +1,17 @@
 """Small plane geometry for the kernels."""
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hacasdm_runtime.decision.state import Record
-from hacasdm_runtime.jit import inlined
+from hacasdm_runtime.jit import Record, inlined
+
+Vector = tuple[float, float, float]
+Fence = Sequence[NDArray[np.float64]]
+"""Closed rings of north and east corners. No edge of any is crossed."""
 
 GRAVITY = 9.80665  # m/s²
 
@@ -77,3 +82,15 @@ def rank(mind: Record, item: int, cost: float) -> None:
             mind.ranked[place], mind.ranks[place] = mind.ranked[place - 1], mind.ranks[place - 1]
             place -= 1
         mind.ranked[place], mind.ranks[place] = item, cost
+
+
+@inlined
+def body_axes(roll: float, pitch: float, yaw: float) -> tuple[Vector, Vector, Vector]:
+    """Where a body's forward, right and down axes point, north-east-down."""
+    cr, sr, cp, sp = math.cos(roll), math.sin(roll), math.cos(pitch), math.sin(pitch)
+    cy, sy = math.cos(yaw), math.sin(yaw)
+    return (
+        (cp * cy, cp * sy, -sp),
+        (sr * sp * cy - cr * sy, sr * sp * sy + cr * cy, sr * cp),
+        (cr * sp * cy + sr * sy, cr * sp * sy - sr * cy, cr * cp),
+    )
