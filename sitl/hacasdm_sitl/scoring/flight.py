@@ -32,6 +32,17 @@ class FlightEvent(NamedTuple):
     """A `phase` says what the drone is doing until its next one."""
 
 
+class Mapped(NamedTuple):
+    """What one drone had mapped as occupied at one moment, for the report's 3-D view."""
+
+    time_s: float
+    """On the clock of `FlightEvent.time_s`."""
+    drone: int
+    """An index into `fleet.drones`."""
+    voxels: np.ndarray
+    """[N, 3] float32 centres of the occupied cells: north, east, down in metres."""
+
+
 class Track(NamedTuple):
     """A stretch of a flight. Each field is as in `Flight`."""
 
@@ -75,6 +86,8 @@ class Flight:
     """The ticks after the route."""
     not_landed: frozenset[int] = frozenset()
     """Drones that had to land and disarm at the end, and did not."""
+    mapped: tuple[Mapped, ...] = ()
+    """Snapshots of a drone's map, about one a second. Only the report reads them."""
 
     @property
     def whole(self) -> Track:
