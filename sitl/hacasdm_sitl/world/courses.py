@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,12 @@ from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.geometry import Fence
 from hacasdm_runtime.planning.route import Route
+from hacasdm_sitl.world.obstacles import Built, gate, grow_limbs, rolling_ground, traps
+from hacasdm_sitl.world.scene import Ground, pack_scene
 
-CourseName = Literal["empty", "forest", "dense", "smoke", "rough", "tour"]
+CourseName = Literal[
+    "empty", "forest", "dense", "smoke", "rough", "tour", "branches", "slope", "saplings", "gate", "traps"
+]
 
 HEIGHT_M = 3.0
 BAND_M = 2.0
@@ -26,7 +31,30 @@ _LENGTH_M = 60.0
 _HALF_WIDTH_M = 15.0
 _OFF_CENTRE_M = 5.0  # the most that an end of the route lies from the centre line
 _FENCE_BEYOND_M = 10.0
-_OBSTACLES = {"empty": 0, "forest": 150, "dense": 300, "smoke": 150, "rough": 150, "tour": 375}
+_TRUNKS_TO_A_FALLEN_ONE = 10
+_NO_SOLIDS, _NO_POINTS = np.zeros((0, 7)), np.zeros((0, 3), np.float32)
+
+
+class _Recipe(NamedTuple):
+    trunks: int
+    radii_m: tuple[float, float] = (0.05, 0.5)
+    thinnest_m: float = 0.1
+    limit_s_per_m: float = 1.0
+
+
+_RECIPES = {
+    "empty": _Recipe(0),
+    "forest": _Recipe(150),
+    "dense": _Recipe(300),
+    "smoke": _Recipe(150, radii_m=(0.05, 0.25)),
+    "rough": _Recipe(150),
+    "tour": _Recipe(375),
+    "branches": _Recipe(100, thinnest_m=0.05, limit_s_per_m=1.5),
+    "slope": _Recipe(100, thinnest_m=0.05, limit_s_per_m=1.5),
+    "saplings": _Recipe(300, radii_m=(0.015, 0.05), thinnest_m=0.03, limit_s_per_m=2.0),
+    "gate": _Recipe(75, limit_s_per_m=2.0),
+    "traps": _Recipe(50, limit_s_per_m=2.0),
+}
 
 
 @dataclass(frozen=True)
@@ -54,33 +82,55 @@ _CONDITIONS = {"smoke": Conditions(camera_range_m={"low_res": 1.5}), "rough": NA
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """One episode's world, north-east-down, with the ground at 0."""
+    """One episode's world, north-east-down."""
 
     name: str
     trees: NDArray[np.float64]
-    """A row of north, east and radius for each vertical cylinder."""
+    """A row of north, east and radius for each vertical trunk, which has no top."""
     route: Route
     fence: Fence
     time_limit_s: float
     conditions: Conditions = Conditions()
     thinnest_m: float = 0.1
     """What the drones are told of the thinnest obstacle's diameter."""
+    limbs: NDArray[np.float64] = field(default_factory=lambda: _NO_SOLIDS)
+    """[K, 7] capsules, each its two ends and its radius: branches, and trunks that lean or lie."""
+    blocks: NDArray[np.float64] = field(default_factory=lambda: _NO_SOLIDS)
+    """[B, 7] boxes, each its centre, three half sizes and yaw: walls and overhangs."""
+    points: NDArray[np.float32] = field(default_factory=lambda: _NO_POINTS)
+    """[P, 3] a scan's points, each a ball of `scene.POINT_RADIUS_M`."""
+    ground: Ground | None = None
+    """None is flat, at a down of 0."""
+
+    @cached_property
+    def scene(self) -> NDArray[np.float32]:
+        """The solids and the ground, as kernels read them. Courses across one scan share one array."""
+        parts = self.trees, self.limbs, self.blocks, self.points, self.ground
+        if not len(self.points):
+            return pack_scene(*parts)
+        key = tuple(map(id, parts))
+        if key not in _last_scan:
+            _last_scan.clear()
+            _last_scan[key] = pack_scene(*parts), parts
+        return _last_scan[key][0]
+
+
+_last_scan: dict[tuple[int, ...], tuple[NDArray[np.float32], object]] = {}
+"""The latest scene with points, by the identities of its parts. It holds them, so that those are not reused."""
 
 
 def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None) -> Course:
     """Lay out a named course. `obstacles` replaces its usual number."""
-    if name not in _OBSTACLES:
-        raise InputError(f"there is no course {name!r}; there are {', '.join(_OBSTACLES)}")
-    count = _OBSTACLES[name] if obstacles is None else obstacles
+    if name not in _RECIPES:
+        raise InputError(f"there is no course {name!r}; there are {', '.join(_RECIPES)}")
+    recipe = _RECIPES[name]
+    count = recipe.trunks if obstacles is None else obstacles
     if not 0 <= count <= MOST_OBSTACLES:
         raise InputError(f"a course holds 0 to {MOST_OBSTACLES} obstacles, not {count}")
     random = np.random.default_rng(seed)
     if name == "tour":
         return _tour(random, fleet, count)
-    low, high = (
-        (RUN_UP_M, -_HALF_WIDTH_M, 0.05),
-        (_LENGTH_M - RUN_UP_M, _HALF_WIDTH_M, 0.25 if name == "smoke" else 0.5),
-    )
+    low, high = (RUN_UP_M, -_HALF_WIDTH_M, recipe.radii_m[0]), (_LENGTH_M - RUN_UP_M, _HALF_WIDTH_M, recipe.radii_m[1])
     along_m, across_m = _reach_m(fleet)
     leeway_m = max(_HALF_WIDTH_M - across_m - along_m * 2 * _OFF_CENTRE_M / _LENGTH_M, 0.0)  # it stands askew
     start, goal = random.uniform(-_OFF_CENTRE_M, _OFF_CENTRE_M, 2).clip(-leeway_m, leeway_m)
@@ -88,9 +138,33 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
     box = _box(-beyond_m, _LENGTH_M + beyond_m, -_HALF_WIDTH_M, _HALF_WIDTH_M)
     path = np.array([(0.0, start), (_LENGTH_M, goal)])
     course = _place(name, random.uniform(low, high, (count, 3)), path, box, fleet, heading)
-    while (on_pads := _on_pads(course, fleet)).any():  # planted elsewhere, so that the wood is no thinner
-        course.trees[on_pads] = _turned(random.uniform(low, high, (on_pads.sum(), 3)), heading)
-    return replace(course, conditions=_CONDITIONS.get(name, Conditions()))
+    pads, room_m = np.vstack([course.route.start_slots(), course.route.goal_slots()]), _pad_room_m(fleet)
+    built = Built()
+    if name in ("gate", "traps"):
+        back, front = np.split(_turned(pads, -heading)[:, 0], 2)
+        stretch = max(RUN_UP_M, back.max() + room_m), min(_LENGTH_M - RUN_UP_M, front.min() - room_m)
+        built = (gate if name == "gate" else traps)(random, path, stretch, _HALF_WIDTH_M)
+    trees, bare = course.trees, _turned(built.bare, heading)
+    while (misplaced := (trunk_gaps(trees, pads) <= room_m) | _overlap(trees, bare)).any():
+        trees[misplaced] = _turned(random.uniform(low, high, (misplaced.sum(), 3)), heading)  # the wood is no thinner
+    ground, limbs = None, _NO_SOLIDS
+    if name == "slope":
+        ground = rolling_ground(random, course.fence[0], course.route.start_slots(), room_m)
+    if name in ("branches", "slope"):
+        fallen = _turned(random.uniform(low, high, (count // _TRUNKS_TO_A_FALLEN_ONE, 3)), heading)
+        while (misplaced := trunk_gaps(fallen, pads) <= room_m).any():
+            fallen[misplaced] = _turned(random.uniform(low, high, (misplaced.sum(), 3)), heading)
+        limbs = grow_limbs(random, trees, fallen, ground, pads, room_m)
+    return replace(
+        course,
+        trees=np.vstack([trees, _turned(built.trees, heading)]),
+        limbs=limbs,
+        blocks=_turned(built.blocks, heading) + np.eye(7)[6] * heading,
+        ground=ground,
+        conditions=_CONDITIONS.get(name, Conditions()),
+        thinnest_m=recipe.thinnest_m,
+        time_limit_s=recipe.limit_s_per_m * course.route.length_m,
+    )
 
 
 def check_width(name: str, fleet: Fleet) -> None:
@@ -163,6 +237,12 @@ def _on_pads(course: Course, fleet: Fleet) -> NDArray[np.bool_]:
     """Which trunks are too near where a drone takes off or lands."""
     pads = np.vstack([course.route.start_slots(), course.route.goal_slots()])
     return trunk_gaps(course.trees, pads) <= _pad_room_m(fleet)
+
+
+def _overlap(trees: NDArray[np.float64], discs: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which trunks reach into any of some discs of north, east and radius."""
+    apart = np.linalg.norm(trees[:, None, :2] - discs[:, :2], axis=2)
+    return np.any(apart < trees[:, 2:] + discs[:, 2], axis=1)
 
 
 def _box(back: float, front: float, left: float, right: float) -> NDArray[np.float64]:
