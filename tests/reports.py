@@ -9,6 +9,7 @@ from flights import perfect_flight
 from hacasdm_runtime.config.fleet import PAPER_CLASSES, Drone, Fleet
 
 MARKUP = "</script><img src=x><!-- {{ 7 * 7 }} & 'é'"
+SIZES = {"desktop": (1280, 800), "phone": (390, 844)}
 
 
 class Page(HTMLParser):

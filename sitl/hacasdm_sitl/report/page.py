@@ -13,6 +13,7 @@ from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_runtime.updates.assignment import name_model
 from hacasdm_sitl.report.episode import describe_episode
 from hacasdm_sitl.report.invocation import Invocation
+from hacasdm_sitl.report.threejs import load_threejs
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.metrics import Score, enough_passed, score
 from hacasdm_sitl.scoring.printing import compare, describe, explain
@@ -72,6 +73,7 @@ class Report:
             figures=figures,
             changes=compare(before, summary) if before else [],
             episodes=msgspec.json.decode(to_json(episodes)),  # to plain values, with null for NaN
+            three=load_threejs(),
             failures=self._failures,
             world=_describe_world(first) if self._invocation else {},
             settings=self._invocation.settings if self._invocation else {},

@@ -1,12 +1,11 @@
 """The report in Chromium, at a desktop's size and a phone's."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
 from flights import perfect_flight
-from playwright.sync_api import expect, sync_playwright
-from reports import MARKUP, named_flight
+from playwright.sync_api import expect
+from reports import MARKUP, SIZES, named_flight
 
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_sitl.report.invocation import Invocation
@@ -14,8 +13,6 @@ from hacasdm_sitl.report.page import Report, write_report
 from hacasdm_sitl.scoring.flight import FlightEvent, Track
 from hacasdm_sitl.scoring.metrics import score, summarise
 
-CHROMIUM = shutil.which("chromium")
-SIZES = {"desktop": (1280, 800), "phone": (390, 844)}
 FACTS = {
     "Aircraft": "emulated: 3 ArduCopter and 2 PX4, tuned, in PyBullet",
     "Agents": "in the harness, over MAVLink 2, in lockstep",
@@ -36,7 +33,6 @@ SHARE_IN_COLOUR = """([id, colour]) => {
   return alike / strong;
 }"""
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
 both_sizes = pytest.mark.parametrize("page", SIZES, indirect=True)
 
 
@@ -63,25 +59,6 @@ def address(tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     report.write(path, summarise([score(flight) for flight in flights]), FACTS)
     return path.as_uri()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=CHROMIUM, args=offline) as browser:
-        expect.set_options(timeout=60_000)
-        yield browser
-
-
-@pytest.fixture
-def page(browser, request):
-    (width, height), errors = SIZES[getattr(request, "param", "desktop")], []
-    size = {"viewport": {"width": width, "height": height}, "is_mobile": width < 500, "has_touch": width < 500}
-    with browser.new_context(**size, permissions=["clipboard-read", "clipboard-write"]) as context:
-        page = context.new_page()
-        page.on("pageerror", errors.append)
-        yield page
-    assert not errors
 
 
 def state(page, row):

@@ -1,7 +1,7 @@
-// What the map and the plots share.
+// What the map, the 3-D view and the plots share.
 
 const byId = id => document.getElementById(id);
-const theme = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name);
+const theme = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name).trim();
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const duration = episode => episode.endSeconds - episode.startSeconds;
 const TROUBLE_COLOURS = { contact: "bad", breach: "bad", failure: "bad", fault: "warn" };
@@ -23,9 +23,13 @@ function sample(series, frame) {
 
 const placeAt = (episode, drone, frame) => [episode.north, episode.east].map(axis => sample(axis[drone], frame));
 
+const firstHeading = ({ route: [start, next] }) => Math.atan2(next[1] - start[1], next[0] - start[0]);
+
 // A view's `picked` is the index of the drone that is picked out, or null.
 const opacity = ({ picked }, drone) => (picked === null || picked === drone ? 1 : DIMMED);
 const pickedLast = ({ episode, picked }) => [...episode.drones.keys()].sort((a, b) => (a === picked) - (b === picked));
+const followed = ({ episode, picked }) =>
+  (picked === null ? [...episode.drones.keys()].filter(drone => episode.drones[drone].measured) : [picked]);
 const concerns = ({ picked }, event) => picked === null || event.drones.includes(picked);
 
 // The least of 1, 2 or 5 times a power of ten that is at least `size`.

@@ -18,6 +18,14 @@ function fillSkills(episode) {
   byId("skills").replaceChildren(...skills.map(item));
 }
 
+// The key lists only the kinds of obstacle that the episode has.
+function showKey({ limbs, blocks, cloud, ground, mapped }) {
+  const held = { limb: limbs.length, block: blocks.length, scan: cloud.length, contour: ground.contours?.lines.length, voxel: mapped.length };
+  for (const [mark, count] of Object.entries(held)) document.querySelector("#key ." + mark).parentElement.hidden = !count;
+  byId("contour-step").textContent = ground.contours?.step;
+  byId("show-mapped").parentElement.hidden = !mapped.length;
+}
+
 // While a drone is picked out, only its own events are listed.
 function fillEvents(view, goTo) {
   byId("events").replaceChildren(...view.episode.events.filter(event => concerns(view, event)).map(event => {
