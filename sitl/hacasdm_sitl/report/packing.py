@@ -26,7 +26,7 @@ class Cells(NamedTuple):
 def occupied_cells(points: NDArray, size_m: ArrayLike) -> Cells:
     """The cells that hold any of `points` [N, 3]. They are larger than `size_m` only if the grid would be too long."""
     if not len(points):
-        return Cells(np.zeros(3), np.zeros(3) + size_m, (1, 1, 1), np.empty(0, np.intp))
+        return Cells(np.zeros(3), np.full(3, size_m, float), (1, 1, 1), np.empty(0, np.intp))
     origin_m = points.min(axis=0).astype(float)
     sizes_m = np.maximum(size_m, (points.max(axis=0) - origin_m) / _MOST_CELLS_A_SIDE)
     indices = np.rint((points - origin_m) / sizes_m).astype(np.intp)
@@ -54,4 +54,4 @@ def deflate(content: bytes) -> str:
 
 def rounded(values: ArrayLike, decimals: int = 3) -> NDArray[np.float64]:
     """For short JSON: by default, metres to the millimetre."""
-    return np.round(np.asarray(values, np.float64), decimals)
+    return np.asarray(values, np.float64).round(decimals)

@@ -121,7 +121,7 @@ def _snapshots(mapped: Sequence[Mapped]) -> list[dict[str, Any]]:
     sizes_m = {drone: _voxel_size_m(own) for drone, own in by_drone.items()}
     stride = math.ceil(len(mapped) / MAX_SNAPSHOTS) or 1
     while True:
-        kept = [
+        kept: list[dict[str, Any]] = [
             {"time": round(time_s, 3), "drone": drone} | pack_cells(occupied_cells(voxels, sizes_m[drone]))
             for own in by_drone.values()
             for time_s, drone, voxels in own[::-stride]
