@@ -12,6 +12,7 @@ from hacasdm_runtime.errors import InputError
 
 MAX_DRONES = 100
 MAX_PAPER_DRONES = 20
+_PLANAR = 0.0
 
 AutopilotKind = Literal["ardupilot", "px4"]
 
@@ -24,7 +25,11 @@ class Camera(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     thinnest_deg: Annotated[float, Meta(ge=0.01, le=30)]  # an obstacle that looks narrower than this is missed
     rate_hz: Annotated[float, Meta(ge=4, le=100)]
     latency_s: Annotated[float, Meta(ge=0, le=0.4)]  # a scan's age on arrival; at 0.7 s old, a drone is blind
-    vertical_view_deg: Annotated[float, Meta(ge=0, le=90)] = 0.0  # with one, it tilts with the airframe
+    vertical_view_deg: Annotated[float, Meta(ge=0, le=90)] = _PLANAR  # with one, it tilts with the airframe
+
+    def __post_init__(self) -> None:
+        if not self.vertical_view_deg:  # msgspec omits only the default itself, and a digest must not tell them apart
+            msgspec.structs.force_setattr(self, "vertical_view_deg", _PLANAR)
 
 
 class VehicleClass(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -88,8 +93,8 @@ class Fleet(msgspec.Struct, frozen=True):
 
 
 PAPER_CLASSES = {
-    "high_res": VehicleClass(3.333, 3.0, 20.0, 0.8, 0.2, 150.0, Camera(150.0, 10.0, 0.8, 10.0, 0.1)),
-    "low_res": VehicleClass(4.167, 4.0, 20.0, 0.4, 0.1, 200.0, Camera(85.0, 6.0, 3.0, 10.0, 0.0)),
+    "high_res": VehicleClass(3.333, 3.0, 20.0, 0.8, 0.2, 150.0, Camera(150.0, 10.0, 0.8, 10.0, 0.1, 60.0)),
+    "low_res": VehicleClass(4.167, 4.0, 20.0, 0.4, 0.1, 200.0, Camera(85.0, 6.0, 3.0, 10.0, 0.0, 60.0)),
 }
 
 

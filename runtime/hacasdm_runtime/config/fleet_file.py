@@ -15,7 +15,7 @@ from hacasdm_runtime.config.formations import SHAPES, centred, formation_slots
 from hacasdm_runtime.config.reading import FORMAT_VERSION, convert, place, read_toml
 from hacasdm_runtime.errors import InputError
 
-MIN_SLOT_GAP_M = 0.5  # between the hulls of two drones in their slots
+MIN_SLOT_GAP_M = 0.5  # between the hulls of two drones in their slots; a flight needs `spacing.FLYABLE_GAP_M`
 MAX_SYSTEM_ID = 250  # ground stations use the ids above
 
 _Offset = Annotated[float, Meta(ge=-500, le=500)]
@@ -137,8 +137,9 @@ _COMMENTS = {
     "view_deg": "horizontal field of view, centred on the nose",
     "range_m": "farthest trustworthy return",
     "thinnest_deg": "an obstacle that looks narrower than this is missed",
-    "rate_hz": "scans a second",
-    "latency_s": "a scan's age when it arrives",
+    "rate_hz": "images a second",
+    "latency_s": "an image's age when it arrives",
+    "vertical_view_deg": "vertical field of view; 0 for a planar scan",
 }
 
 
@@ -147,9 +148,9 @@ def dump_fleet(fleet: Fleet) -> str:
     tables = []
     for name, vehicle in fleet.classes.items():
         limits = msgspec.to_builtins(vehicle)
-        camera = limits.pop("camera")
+        camera = limits.pop("camera") | {"vertical_view_deg": vehicle.camera.vertical_view_deg}
         for title, settings in ((name, limits), (f"{name}.camera", camera)):
-            lines = (f"{f'{key} = {value}':<22}# {_COMMENTS[key]}\n" for key, value in settings.items())
+            lines = (f"{f'{key} = {value} ':<22}# {_COMMENTS[key]}\n" for key, value in settings.items())
             tables.append(f"[classes.{title}]\n{''.join(lines)}")
     return _HEAD.format(drones="".join(map(_drone_line, fleet.drones))) + "\n".join(tables)
 

@@ -227,7 +227,9 @@ def _differences(trained: msgspec.Struct, flown: msgspec.Struct) -> list[str]:
     return [
         f"{name} was {was:.3g} and is {now:.3g}"
         for name, was, now in pairs
-        if isinstance(was, int | float) and abs(now - was) > 0.01 * abs(was)
+        if isinstance(was, int | float)
+        and abs(now - was) > 0.01 * abs(was)
+        and name != "vertical_view_deg"  # the map hides it
     ]
 
 

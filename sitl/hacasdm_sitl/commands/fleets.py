@@ -3,11 +3,13 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from hacasdm_runtime.config.fleet import PAPER_CLASSES, Fleet
+from hacasdm_runtime.config.fleet import PAPER_CLASSES, Fleet, VehicleClass
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.bundle import Bundle
 
@@ -24,7 +26,7 @@ class _Progress(msgspec.Struct):
 
 def own_fleet(bundle: Bundle) -> Fleet | None:
     """The fleet that a bundle was trained for, if it records one and its classes are not the built-in ones."""
-    if bundle.training is None or bundle.manifest.classes == PAPER_CLASSES:
+    if bundle.training is None or _planar(bundle.manifest.classes) == _planar(PAPER_CLASSES):
         return None
     try:
         with np.load(io.BytesIO(bundle.training), allow_pickle=False) as arrays:
@@ -34,6 +36,11 @@ def own_fleet(bundle: Bundle) -> Fleet | None:
         raise InputError(
             f"{bundle.source}: its fleet cannot be read from training.bin ({error}); give --fleet"
         ) from None
+
+
+def _planar(classes: Mapping[str, VehicleClass]) -> dict[str, VehicleClass]:
+    """The same classes without a vertical view, as bundles of the first version have the built-in ones."""
+    return {name: replace(kind, camera=replace(kind.camera, vertical_view_deg=0.0)) for name, kind in classes.items()}
 
 
 def require_classes(bundle: Bundle, built_in: Fleet) -> None:

@@ -59,7 +59,11 @@ def test_a_drone_may_name_its_autopilot(write):
         load_fleet(write(named.replace("PX4", "inav")))
 
 
-def test_a_fleet_that_names_no_autopilot_has_the_digest_of_version_1(site_dir):
+@pytest.mark.parametrize("planar", ["", "vertical_view_deg = 0"])
+def test_a_planar_fleet_that_names_no_autopilot_has_the_digest_of_version_1(site_dir, planar):
+    path = site_dir / "fleet.toml"
+    assert path.read_text().count("vertical_view_deg = 60.0") == 2
+    path.write_text(path.read_text().replace("vertical_view_deg = 60.0", planar))
     assert load_site(site_dir).fleet_digest.hex() == "a49cc319c5306270"
 
 
