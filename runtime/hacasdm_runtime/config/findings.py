@@ -27,6 +27,7 @@ from hacasdm_runtime.config.point_cloud import CLOUD_SUFFIXES
 from hacasdm_runtime.config.reading import place, read_text, read_toml
 from hacasdm_runtime.config.site import Safety, Site
 from hacasdm_runtime.config.site_file import SITE_FILE, checked_frame, read_site
+from hacasdm_runtime.config.spacing import spacing_fault
 from hacasdm_runtime.config.treemap import MAX_TREE_MAP_MIB, read_tree_map
 from hacasdm_runtime.errors import InputError
 
@@ -143,7 +144,7 @@ def examine(
         return _site(path)
     if kind == "fleet":
         warnings: list[str] = []
-        return Findings(kind, load_fleet(path, warnings), warnings)
+        return _with_spacing(Findings(kind, load_fleet(path, warnings), warnings))
     if kind == "mission":
         return examine_mission(path, fleet or paper_fleet())
     options = options or MapOptions(diameter_column=diameter_column, diameter_unit=diameter_unit)
@@ -177,6 +178,12 @@ def _site(path: Path) -> Findings:
     site, plan, waypoints, fences = read_site(path)
     found = Findings("site", site.fleet, list(site.warnings), waypoints, fences, site.frame, plan, plan.zones)
     found.site, found.places = site, pads_and_landing_places(site)
+    return _with_spacing(found)
+
+
+def _with_spacing(found: Findings) -> Findings:
+    if crowded := spacing_fault(found.fleet):
+        found.warnings.append(f"preflight will bar a start: {crowded}")
     return found
 
 

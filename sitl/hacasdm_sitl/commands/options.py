@@ -60,17 +60,23 @@ class FlightOptions:
 
         Unless a flag says who flies, it is the `bundle`'s own fleet, or the built-in one for `connected` autopilots.
         """
+        from hacasdm_runtime.config.spacing import spacing_fault
+
         seeds = self._seeds(episodes)
         self.weather.check()
         if not self.trees and (flags := self.stem_map.given()):
             raise InputError(f"{flags[0]} describes a stem map, so it needs --trees")
         lay_out = self._on_site(self.site) if self.site else self._on_course(self._fleet(bundle, connected))
 
+        fleet = lay_out(seeds[0]).fleet
+        if crowded := spacing_fault(fleet):
+            raise InputError(f"{self.site or self.fleet or 'the fleet'}: {crowded}")
+
         def in_conditions(episode: "Episode") -> "Episode":
             conditions = self.weather.applied_to(episode.course.conditions)
             return episode._replace(course=replace(episode.course, conditions=conditions))
 
-        return lay_out(seeds[0]).fleet, (in_conditions(lay_out(seed)) for seed in seeds)
+        return fleet, (in_conditions(lay_out(seed)) for seed in seeds)
 
     def facts(self) -> dict[str, str]:
         """What a reader of the report must see first, if it applies."""
