@@ -14,7 +14,10 @@ CLIMB_MPS = 0.8
 """Routes are flown slowly enough to climb and descend no faster than this."""
 TURN_MPS2 = 1.5
 BRAKING_MPS2 = 1.5
+HOME_M = 2.0
+"""A route that ends this near its start ends with a turn on the spot, which puts each drone over its own pad."""
 _FASTEST_MPS = 50.0
+_FINE_RAD = 0.02
 _FINE_M = 0.1
 _ROUNDING_M = 1.0
 
@@ -77,6 +80,10 @@ def _tabulate(waypoints: NDArray, legs: NDArray, slots: NDArray, speeds: NDArray
     centre = np.stack([_smooth(np.interp(fine, marks, axis), _ROUNDING_M) for axis in waypoints.T], axis=1)
     span = float(np.linalg.norm(slots, axis=1).max())
     heading = _smooth(_leg_headings(waypoints)[leg], max(1.5, 1.5 * span))
+    if span and math.dist(waypoints[0, :2], waypoints[-1, :2]) < HOME_M:
+        turn = _turn_home(heading)
+        centre, leg = np.pad(centre, ((0, len(turn)), (0, 0)), "edge"), np.pad(leg, (0, len(turn)), "edge")
+        heading = np.concatenate([heading, turn])
 
     facing = np.exp(1j * heading)
     places = np.append(slots[:, 0] + 1j * slots[:, 1], 0)
@@ -96,6 +103,12 @@ def _tabulate(waypoints: NDArray, legs: NDArray, slots: NDArray, speeds: NDArray
     gained = 2 * BRAKING_MPS2 * even
     speed = np.sqrt(np.minimum.accumulate((speed**2 + gained)[::-1])[::-1] - gained)
     return np.stack([north, east, down, np.cos(heading), np.sin(heading), speed], axis=1)
+
+
+def _turn_home(heading: NDArray) -> NDArray[np.float64]:
+    """The headings that take the last of these back to the first, by the shorter way."""
+    angle = math.remainder(heading[0] - heading[-1], math.tau)
+    return heading[-1] + np.linspace(0, angle, math.ceil(abs(angle) / _FINE_RAD) + 1)[1:]
 
 
 def _leg_headings(waypoints: NDArray) -> NDArray[np.float64]:

@@ -53,3 +53,11 @@ def test_progress_on_a_route_that_retraces_itself_goes_out_and_then_back():
 def test_a_route_of_no_length_or_beyond_the_limit_is_refused(goal):
     with pytest.raises(InputError, match="km long"):
         Route([(0, 0, -3), goal], SLOTS)
+
+
+@pytest.mark.parametrize("corners", [[(30, 0)], [(30, 0), (30, 20)], [(20, 0), (20, -20), (0, -20)]])
+def test_a_route_that_comes_home_ends_with_each_slot_over_its_own_pad(corners):
+    route = Route([(north, east, -3) for north, east in ((0, 0), *corners, (0, 0))], [(1, -4), (0, 0), (-1, 4)])
+    assert route.goal_slots() == pytest.approx(route.start_slots(), abs=1e-6)
+    swing = np.linalg.norm(np.diff(route.table[:, 3:5], axis=0), axis=1) * math.hypot(1, 4)
+    assert swing.max() < 0.5  # it turns there, and does not leap
