@@ -88,6 +88,8 @@ class Flight:
     """Drones that had to land and disarm at the end, and did not."""
     mapped: tuple[Mapped, ...] = ()
     """Snapshots of a drone's map, about one a second. Only the report reads them."""
+    invariant_breaks: int = 0
+    """How often a drone found that its committed plan was no longer safe, over all drones."""
 
     @property
     def whole(self) -> Track:

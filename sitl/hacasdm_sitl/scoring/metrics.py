@@ -46,6 +46,7 @@ class Score:
     """Every contact, breach and time-out in order of time, with those that fail nobody."""
     arrivals_s: tuple[float, ...] = field(repr=False)
     """When each drone reached its goal slot; infinite if it did not."""
+    invariant_breaks: int = 0
 
     @property
     def success(self) -> bool:
@@ -103,6 +104,7 @@ def score(flight: Flight) -> Score:
         skill_decisions=tuple(np.bincount(skill[skill >= 0].astype(int)).tolist()),
         incidents=tuple(incidents),
         arrivals_s=tuple(arrivals_s.tolist()),
+        invariant_breaks=flight.invariant_breaks,
     )
 
 
@@ -124,6 +126,7 @@ def summarise(scores: Sequence[Score]) -> dict[str, Any]:
         "team_success_ci": list(wilson_interval(len(wins), len(scores))),
         "drone_success": sum(episode.successful_drones for episode in scores) / drones,
         "collisions_per_episode": _mean(len(episode.contacts) for episode in scores),
+        "invariant_breaks": sum(episode.invariant_breaks for episode in scores),
         "min_clearance_m": least_gap if math.isfinite(least_gap) else None,
         "time_s": _mean(episode.time_s for episode in scores),
         "success_time_s": _mean(episode.time_s for episode in wins),

@@ -23,6 +23,7 @@ _FIGURES = {
     "team_success_ci": ("Its 95% interval", "{0[0]:.1%} to {0[1]:.1%}"),
     "drone_success": ("Drone success", "{:.1%}"),
     "collisions_per_episode": ("Collisions per episode", "{:.3f}"),
+    "invariant_breaks": ("Invariant breaks", "{:d}"),
     "min_clearance_m": ("Least clearance", "{:.2f} m"),
     "time_s": ("Time, a failure as the limit", "{:.1f} s"),
     "success_time_s": ("Time when successful", "{:.1f} s"),
