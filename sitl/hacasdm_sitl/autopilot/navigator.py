@@ -15,6 +15,7 @@ FREE = (NAN, NAN, NAN)
 
 _APPROACH_MPS2 = 0.6  # how hard it slows toward a position
 _POSITION_GAIN, _HEIGHT_GAIN, _HEADING_GAIN = 0.7, 2.0, 2.0  # 1/s
+_ROCKING_M = 0.02
 _STOPPING_S = 0.5  # it holds the point this far ahead of where it was told to stop
 
 
@@ -49,7 +50,7 @@ class Navigator:
         self.cruise = self.clip = Speeds(math.inf, math.inf, math.inf)
         self._craft = craft = estimator.craft
         self._level, self._vertical = craft["level"], craft["vertical"]
-        self._pressing_down_s = 0.0
+        self._pressing_down_s = self._stopped_down = 0.0
 
     def follow(self, demand: Demand) -> None:
         """Fly `demand` from now on."""
@@ -103,11 +104,18 @@ class Navigator:
             turn = 0.0 if math.isnan(demand.yaw) else math.remainder(demand.yaw - self.estimator.yaw, math.tau)
             self._craft["asked_yaw_rate"] = demand.yaw_rate + _HEADING_GAIN * turn
             sinking = velocity[2] + (position[2] - self.estimator.position[2] if math.isfinite(position[2]) else 0.0)
-            pressing = sinking > 0.25 and abs(self._craft["velocity"][2]) < 0.05
-            self._pressing_down_s = self._pressing_down_s + dt if pressing else 0.0
+            self._pressing_down_s = self._pressing_down_s + dt if sinking > 0.25 and self._stays_level() else 0.0
             if self._pressing_down_s >= self._landing_detection_s:
                 self.cut_power()
         self.age_s += dt
+
+    def _stays_level(self) -> bool:
+        """Whether it has stopped sinking. Once it has, only its height counts: its loops rock it on the ground."""
+        down = float(self._craft["position"][2])
+        if self._pressing_down_s:
+            return abs(down - self._stopped_down) < _ROCKING_M
+        self._stopped_down = down
+        return bool(abs(self._craft["velocity"][2]) < 0.05)
 
     def _errors(self) -> list[float]:
         pairs = zip(self.demand.position, self.estimator.position, strict=True)
