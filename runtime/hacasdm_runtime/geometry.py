@@ -1,4 +1,4 @@
-"""Small plane geometry for the kernels."""
+"""Small geometry for the kernels. A horizontal vector is a complex number: north + i east."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hacasdm_runtime.jit import Record, inlined
+from hacasdm_runtime.jit import Array, inlined
 
 Vector = tuple[float, float, float]
 Fence = Sequence[NDArray[np.float64]]
@@ -49,39 +49,55 @@ def rotate(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
 
 @inlined
 def bearing(north: float, east: float) -> float:
-    """`atan2(east, north)` to 0.0007 rad, several times faster."""
-    small, large = min(abs(north), abs(east)), max(abs(north), abs(east), 1e-12)
-    ratio = small / large
-    angle = ratio * (0.995354 + ratio * ratio * (-0.288679 + ratio * ratio * 0.079331))
-    angle = math.pi / 2 - angle if abs(east) > abs(north) else angle
-    return math.copysign(math.pi - angle if north < 0 else angle, east)
+    """`atan2(east, north)` to 0.0007 rad. It keeps single precision single, and loops over it can be vectorised."""
+    across, along = abs(east), abs(north)
+    ratio = (along if across > along else across) / ((across if across > along else along) + f32(1e-12))
+    angle = ratio * (f32(0.995354) + ratio * ratio * (f32(-0.288679) + ratio * ratio * f32(0.079331)))
+    angle = f32(math.pi / 2) - angle if across > along else angle
+    angle = f32(math.pi) - angle if north < 0 else angle
+    return -angle if east < 0 else angle
 
 
 @inlined
-def to_route(mind: Record, north: float, east: float) -> tuple[float, float]:
-    return rotate(north, east, mind.along[0], -mind.along[1])
+def length(vector: complex) -> float:
+    return math.sqrt(vector.real * vector.real + vector.imag * vector.imag)
 
 
 @inlined
-def from_route(mind: Record, x: float, y: float) -> tuple[float, float]:
-    return rotate(x, y, mind.along[0], mind.along[1])
+def dot(first: complex, second: complex) -> float:
+    return first.real * second.real + first.imag * second.imag
 
 
 @inlined
-def clear_ranking(mind: Record) -> None:
-    for place in range(len(mind.ranked)):
-        mind.ranked[place], mind.ranks[place] = -1, math.inf
+def scaled(vector: complex, factor: float) -> complex:
+    """`factor * vector`, without the complex product that numba would make of it."""
+    return complex(vector.real * factor, vector.imag * factor)
 
 
 @inlined
-def rank(mind: Record, item: int, cost: float) -> None:
-    """Keep in `mind.ranked` the few cheapest items offered since `clear_ranking`, the cheapest first."""
-    place = len(mind.ranked) - 1
-    if cost < mind.ranks[place]:
-        while place > 0 and cost < mind.ranks[place - 1]:
-            mind.ranked[place], mind.ranks[place] = mind.ranked[place - 1], mind.ranks[place - 1]
-            place -= 1
-        mind.ranked[place], mind.ranks[place] = item, cost
+def unit(vector: complex) -> complex:
+    """The direction of a vector; north if it has none."""
+    size = length(vector)
+    return scaled(vector, 1 / size) if size > 1e-9 else 1 + 0j
+
+
+@inlined
+def limited(vector: complex, longest: float) -> complex:
+    squared = dot(vector, vector)
+    return vector if squared <= longest * longest else scaled(vector, longest / math.sqrt(squared))
+
+
+@inlined
+def level(vector: Array) -> complex:
+    """The horizontal part of a north-east-down vector."""
+    return complex(vector[0], vector[1])
+
+
+@inlined
+def to_segment(point: complex, start: complex, end: complex) -> complex:
+    """From a point to the nearest point of a line segment."""
+    run = end - start
+    return start - point + scaled(run, clip(dot(point - start, run) / (dot(run, run) + 1e-12), 0.0, 1.0))
 
 
 @inlined

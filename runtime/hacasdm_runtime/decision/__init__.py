@@ -1,4 +1,4 @@
-"""One drone's decision, as numba kernels: scans to map, observation, shield and smooth reference.
+"""One drone's decision, as numba kernels: the tick that joins perception, planning, the policy and safety.
 
 The onboard agent calls them for one drone through `decider.Decider`; the batch simulator calls them for thousands.
 """

@@ -1,28 +1,32 @@
 """One drone's decision as a Python object: news goes in, and a setpoint comes out each tick."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.layout import SKILLS, TICK_S, to_brief
-from hacasdm_runtime.decision.reference import CAMERA_SILENCE_S
-from hacasdm_runtime.decision.scan import SECTORS, Scan
-from hacasdm_runtime.decision.setup import ACCURACY_M, Fence, configure, fence_edges, rate
-from hacasdm_runtime.decision.state import MEMBER, MIND
+from hacasdm_runtime.decision.seeing import CAMERA_SILENCE_S
+from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
 from hacasdm_runtime.decision.tick import TENSORS
+from hacasdm_runtime.geometry import Fence, Vector
 from hacasdm_runtime.jit import bound
 from hacasdm_runtime.model.bundle import Bundle
-from hacasdm_runtime.model.engine import Engine
-from hacasdm_runtime.planning.formation import ROW_M
+from hacasdm_runtime.perception.range_image import RangeImage
+from hacasdm_runtime.perception.voxel_map import occupied_centres
+from hacasdm_runtime.planning.formation import MEMBER, ROW_M
 from hacasdm_runtime.planning.route import Route
+from hacasdm_runtime.safety import message
+from hacasdm_runtime.safety.separation import PAIR
 
-Vector = tuple[float, float, float]
+Override = Callable[[NDArray[np.float32]], ArrayLike]
+"""From an observation to an action, in the policy's place."""
+
+_STILL = (0.0, 0.0, 0.0)
 
 
 class Setpoint(NamedTuple):
@@ -57,46 +61,45 @@ class Decider:
         sharing: bool = True,
     ) -> None:
         count, handling = len(fleet.drones), bundle.manifest.handling
-        minds, teams = np.zeros(count, MIND), np.zeros((count, count), MEMBER)
-        configure(minds, teams, fleet, route, handling, thinnest_m=thinnest_m, shield=shield, sharing=sharing)
-        self._drone, self._team = np.zeros(1, onboard.DRONE), teams[index].copy()
-        self._drone["mind"] = minds[index]
-        self._mind = self._drone[0]["mind"]
-        self._limits, self._rated, self._tracking = self._mind["limits"], self._mind["rated"], self._mind["tracking"]
+        self.override: Override | None = None
+        self._drone, self._team, self._pairs = np.zeros(1, onboard.DRONE), np.zeros(count, MEMBER), np.zeros(count, PAIR)
+        drone, team, pairs = self._drone, self._team, self._pairs
+        settings = {"shield": shield, "sharing": sharing}
+        rows = drone["state"], drone["map"], team[None], pairs[None]
+        configure(*rows, fleet, route, handling, thinnest_m=thinnest_m, indices=[index], **settings)
+        self._index, self._state = index, drone[0]["state"]
+        self._limits, self._rated, self._formation = (self._state[name] for name in ("limits", "rated", "formation"))
+        self._guard, self._tube = self._state["guard"], self._state["guard"]["tube"]
+        self._sent, self._received = (drone[name].view(np.uint8).data for name in ("sent", "received"))
+        self._codes, self._fused = drone["image"]["codes"][0], team["fused"]
         self._vehicle = fleet.held_to(handling).vehicle(index)
         self._route, self._fence = route.table, fence_edges(fence)
         self._fleet_speed = float(self._limits["team_speed"])
-        network = self._network = bundle.policy(fleet.drones[index].vehicle_class, backend)
-        blank = (self._drone, self._team, 0, *[0.0] * 6, bytes(SECTORS))
-        self._add_scan = bound(onboard.add_scan, *blank)
-        self._set_peer = bound(onboard.set_peer, self._team, 0, *[0.0] * 7, True)
-        self._decide = None
-        if isinstance(network, Engine):
-            self._drone["offsets"] = [network.offset(name) for name in TENSORS]
-            arrays = (
-                self._drone,
-                self._team,
-                self._route,
-                self._fence,
-                network.program,
-                network.weights,
-                network.memory,
-            )
-            self._decide = partial(bound(onboard.decide, *arrays, *[0.0] * 8, False), *arrays)
-        self.restart()
+        self._network = bundle.policy(fleet.drones[index].vehicle_class, backend)
+        observation, skill, self._action, self._logits = (self._network.view(name).reshape(-1) for name in TENSORS)
+        self._inputs = observation, skill
+
+        self._add_image = bound(onboard.add_image, drone, team, 0, 0.0, _STILL, _STILL, 0.0, 0.0, 0.0, 0)
+        self._set_peer = bound(onboard.set_peer, team, 0, 0.0, _STILL, _STILL, True)
+        self._hear_plan = bound(onboard.hear_plan, drone, pairs, 0, 0.0)
+        self._is_separated = bound(onboard.is_separated, drone, pairs)
+        self._follow = bound(onboard.follow, drone, team, pairs, 0.0, _STILL, _STILL, True)
+        self._course = drone, team, pairs, self._route, self._fence
+        self._before = bound(onboard.before_network, *self._course, (0.0,) * 8, True, True, self._inputs)
+        self._after = bound(onboard.after_network, drone, pairs, self._fence, self._action, self._logits, True, True)
         self.set_skill(0, 0.0)
-        self.step(0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0)
+        self.peer_restarted(index)
         self.reset_motion()
         self.clear_map()
-        self.restart()  # all the calls above only compile
+        self.restart()  # the four calls above only compile
 
     def restart(self) -> None:
-        """Forget the flight, and keep the settings."""
+        """Forget the flight. The settings stay, and so does what has been agreed with peers."""
         onboard.start_over(self._drone, self._team)
 
     def set_limits(self, **limits: float) -> None:
         """Keep within the autopilot's limits, named as in `setup.rate`. Those left out are the class's again."""
-        rate(self._mind, self._vehicle, **limits)
+        rate(self._state, self._vehicle, **limits)
 
     def set_team_speed(self, speed_mps: float) -> None:
         """Cruise no faster than this: the slowest member's `speed_mps`."""
@@ -105,10 +108,6 @@ class Decider:
     def set_accuracy(self, accuracy_m: float) -> None:
         """Widen the margins to peers and the fence for a position with this standard deviation."""
         self._limits["accuracy"] = max(ACCURACY_M, accuracy_m)
-
-    def set_coast(self, seconds: float) -> None:
-        """A silent peer may fly on for its last speed times this: its autopilot's time-out, and half its braking."""
-        self._limits["coast_s"] = seconds
 
     def set_slots(self, slots: ArrayLike) -> None:
         """Change the formation, to close ranks."""
@@ -119,15 +118,44 @@ class Decider:
         if 0 <= skill < SKILLS:
             onboard.set_skill(self._drone, skill, float(time_s))
 
-    def add_scan(self, source: int, scan: Scan) -> None:
-        """Fuse a scan by the drone at `source`: this one, or a peer."""
-        self._add_scan(self._drone, self._team, source, *scan[:6], scan[6].tobytes())
+    def wants_images_of(self, index: int) -> bool:
+        """Whether that peer's images would go into the map."""
+        return bool(self._fused[index])
+
+    def add_image(self, source: int, image: RangeImage) -> None:
+        """Map an image by the drone at `source`. From one of its own, peers are masked out in place."""
+        codes = image.codes.reshape(-1)[: len(self._codes)]
+        self._codes[: len(codes)] = codes
+        self._add_image(self._drone, self._team, source, *image[:6], image.codes.size)
+        if source == self._index:
+            image.codes.flat[: len(codes)] = self._codes[: len(codes)]
+
+    def clear_pad(self, position: Sequence[float]) -> None:
+        """The drone is about to climb from this pad, about which nothing stands."""
+        self._state["pad"], self._state["on_pad"] = complex(position[0], position[1]), True
+
+    def hear_plan(self, index: int, body: bytes, sent_s: float) -> None:
+        """Take what a peer's `announce` gave. A malformed body raises `ValueError`."""
+        message.unpack(body, len(self._team), self._received)
+        self._hear_plan(self._drone, self._pairs, index, sent_s)
+
+    def announce(self) -> bytes:
+        """What to tell every peer after a `step` or a `follow`."""
+        return message.pack(self._sent, len(self._team))
+
+    def peer_restarted(self, index: int) -> None:
+        """A peer's agent has started again."""
+        onboard.forget_plans(self._pairs, index)
+
+    def heard_by(self, index: int) -> int:
+        """A bit for each drone that this peer last said it hears."""
+        return int.from_bytes(np.packbits(self._pairs["hears"][index], bitorder="little").tobytes(), "little")
 
     def set_peer(
         self, index: int, time_s: float, position: Sequence[float], velocity: Sequence[float], member: bool
     ) -> None:
         """Take a peer's state as of `time_s`. One that is no `member` is only kept clear of."""
-        self._set_peer(self._team, index, time_s, *position, *velocity, member)
+        self._set_peer(self._team, index, time_s, tuple(position), tuple(velocity), member)
 
     def forget_peer(self, index: int) -> None:
         """A peer has landed."""
@@ -139,27 +167,40 @@ class Decider:
 
     def forget_tracking(self) -> None:
         """Take it that the drone has followed its reference well."""
-        self._tracking["mean_square"], self._tracking["agility"] = 0.0, 1.0
+        self._tube["mean_square"], self._tube["agility"] = 0.0, 1.0
 
     def clear_map(self) -> None:
         """Forget the map, as after a jump of the position estimate."""
         onboard.forget_map(self._drone)
 
     def step(
-        self, now_s: float, position: Sequence[float], velocity: Sequence[float], yaw: float, hold: bool = False
+        self,
+        now_s: float,
+        position: Sequence[float],
+        velocity: Sequence[float],
+        yaw: float,
+        hold: bool = False,
+        land: bool = False,
     ) -> Setpoint:
-        """Decide one tick. With `hold` the drone stops, and still keeps clear of peers."""
-        if self._decide:
-            return Setpoint._make(self._decide(now_s, *position, *velocity, yaw, hold))
-        network, state = self._network, tuple(map(float, (now_s, *position, *velocity, yaw)))
-        observation, skill, action, logits = map(network.view, TENSORS)
-        sound = onboard.before_network(self._drone, self._team, self._route, self._fence, state, observation, skill)
-        network.run()
-        return Setpoint(*onboard.after_network(self._drone, self._team, action, logits, bool(hold), sound))
+        """Decide one tick. With `hold` the drone stops. With `land` it makes for room to land in, until `may_land`."""
+        hold |= land
+        sound = self._before(*self._course, (now_s, *position, *velocity, yaw), hold, land, self._inputs)
+        self._network.run()
+        if self.override:
+            self._action[:] = self.override(self._inputs[0])
+        return Setpoint._make(self._after(self._drone, self._pairs, self._fence, self._action, self._logits, hold, sound))
+
+    def follow(self, now_s: float, position: Sequence[float], velocity: Sequence[float], grounded: bool) -> None:
+        """Instead of `step`, at every tick on the ground or while others steer: keep agreeing planes with peers."""
+        self._follow(self._drone, self._team, self._pairs, now_s, tuple(position), tuple(velocity), grounded)
+
+    def mapped(self) -> NDArray[np.float32]:
+        """North, east and down of each occupied voxel."""
+        return occupied_centres(self._drone[0]["map"])
 
     def brief(self) -> bytes:
         """The last observation, a byte a value, for the edge's allocator."""
-        return to_brief(self._mind["observation"]).tobytes()
+        return to_brief(self._state["observation"]).tobytes()
 
     @property
     def speed_mps(self) -> float:
@@ -174,35 +215,55 @@ class Decider:
     @property
     def tracking_error_m(self) -> float:
         """How far the drone has lately been from its reference: a horizontal RMS."""
-        return math.sqrt(self._tracking["mean_square"])
+        return math.sqrt(self._tube["mean_square"])
 
     @property
     def agility(self) -> float:
         """The share of its limits that it flies at. It falls as the tracking error grows."""
-        return float(self._tracking["agility"])
+        return float(self._tube["agility"])
 
     @property
     def expected(self) -> tuple[Vector, Vector]:
         """The position and velocity that a drone which follows its setpoints has at the next tick."""
-        position, velocity = self._team[self._mind["index"]]["now"], self._tracking["velocity"]
+        position, velocity = self._team[self._index]["now"], self._state["setpoint"]["velocity"]
         return tuple((position + TICK_S * velocity).tolist()), tuple(velocity.tolist())
+
+    @property
+    def separated(self) -> bool:
+        """Whether it shares a plane with every peer that a majority hears. Until then it makes no new plan."""
+        return bool(self._is_separated(self._drone, self._pairs))
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether no majority of the fleet has answered it of late. Its lease then stops it."""
+        return bool(self._guard["lease"]["cut_off"])
+
+    @property
+    def may_land(self) -> bool:
+        """Whether it is at rest over the place that it has found to land on."""
+        return bool(self._state["landing"]["done"])
+
+    @property
+    def invariant_breaks(self) -> int:
+        """How often in this flight its plan has stopped passing, or it has strayed out of its tube."""
+        return int(self._guard["breaks"])
 
     @property
     def progress(self) -> float:
         """How much of the route the team has flown, from 0 to 1."""
-        return float(self._mind["progress"]) / ((len(self._route) - 1) * ROW_M)
+        return float(self._formation["progress"]) / ((len(self._route) - 1) * ROW_M)
 
     @property
     def arrived(self) -> bool:
         """Whether the drone has been within a metre of its goal slot."""
-        return bool(self._mind["arrived"])
+        return bool(self._formation["arrived"])
 
     @property
     def stalled_s(self) -> float:
         """How long the team has tried and failed to gain a metre."""
-        return float(self._mind["stalled"])
+        return float(self._formation["stalled"])
 
     @property
     def blind(self) -> bool:
-        """Whether its camera has stopped, or sees nothing. It then flies only where its peers' cameras vouch."""
-        return bool(self._mind["time"] - self._mind["camera_time"] > CAMERA_SILENCE_S)
+        """Whether its camera has stopped, or sees nothing. It then flies only in what its peers' cameras show to be free."""
+        return bool(self._state["time"] - self._state["camera_time"] > CAMERA_SILENCE_S)

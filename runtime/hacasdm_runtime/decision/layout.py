@@ -5,8 +5,8 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-CONTROL_HZ = 10
-TICK_S = 1 / CONTROL_HZ
+from hacasdm_runtime.rate import CONTROL_HZ as CONTROL_HZ
+from hacasdm_runtime.rate import TICK_S as TICK_S
 
 ACTION_SIZE = 4
 """Velocity along the route, across it and down, then yaw rate, each added to plain formation keeping."""
@@ -22,7 +22,7 @@ FAN_RAYS = 32
 LANE_RAYS = 16
 NEAREST_OBSTACLES = 4
 NEAREST_PEERS = 3
-VOUCHED_RAYS = 5
+KNOWN_RAYS = 5
 TRIED_COMMANDS = 30
 
 OBSERVATION_LAYOUT = (
@@ -34,11 +34,11 @@ OBSERVATION_LAYOUT = (
     ("lanes", LANE_RAYS),  # how blocked each line parallel to the route is
     ("obstacles", 3 * NEAREST_OBSTACLES),  # position and keep-out radius
     ("peers", 6 * NEAREST_PEERS),  # position, relative velocity, closeness
-    ("vouched", VOUCHED_RAYS),  # how soon the space that a camera has vouched for ends
+    ("vouched", KNOWN_RAYS),  # how soon the space that has been seen ends. Bundles store this name
     ("tried", TRIED_COMMANDS),  # how far each of a fan of commands about the formation velocity would intrude
 )
 OBSERVATION_SIZE = sum(size for _, size in OBSERVATION_LAYOUT)
-MOTION, FORMATION, TEAM, LIMITS, FAN, LANES, OBSTACLES, PEERS, VOUCHED, TRIED, _ = accumulate(
+MOTION, FORMATION, TEAM, LIMITS, FAN, LANES, OBSTACLES, PEERS, KNOWN, TRIED, _ = accumulate(
     (size for _, size in OBSERVATION_LAYOUT), initial=0
 )
 

@@ -2,28 +2,30 @@
 
 import math
 
-from hacasdm_runtime.decision.obstacle_map import clear_map, fuse
-from hacasdm_runtime.decision.scan import SECTORS
-from hacasdm_runtime.decision.sightings import read_scan
-from hacasdm_runtime.decision.state import MIND, VIEW, WORK
-from hacasdm_runtime.decision.tick import (
-    SHIELDED_MPS,
-    TENSORS,
-    act,
-    choose_skill,
-    hear,
-    load_inputs,
-    observe,
-    restart,
-    stop_reference,
-    take_skill,
-)
-from hacasdm_runtime.jit import Array, inlined, kernel, record
-from hacasdm_runtime.model.engine import run_program
+from hacasdm_runtime.decision import tick
+from hacasdm_runtime.decision.seeing import mask_peers, take_patch
+from hacasdm_runtime.decision.state import STATE, WORK
+from hacasdm_runtime.geometry import Vector
+from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
+from hacasdm_runtime.perception.patch import make_patch
+from hacasdm_runtime.perception.range_image import COLUMNS, IMAGE, ROWS, SECTORS
+from hacasdm_runtime.perception.voxel_map import VOXEL_MAP, forget
+from hacasdm_runtime.planning.formation import hear
+from hacasdm_runtime.rate import TICK_S
+from hacasdm_runtime.safety import exchange
+from hacasdm_runtime.safety.message import MESSAGE
 
-DRONE = record(("mind", MIND), ("latest", VIEW), ("work", WORK), ("offsets", "i8", len(TENSORS)))
-OLDEST_SCAN_S = 1.0
-"""An older scan is dropped: it would vouch for space that may have changed."""
+DRONE = record(
+    ("state", STATE),
+    ("map", VOXEL_MAP),
+    ("image", IMAGE),
+    ("sent", MESSAGE),
+    ("received", MESSAGE),
+    ("work", WORK),
+)
+
+OLDEST_IMAGE_S = 1.0
+"""An older image is dropped: what it shows to be free may have changed."""
 
 _LARGEST = 1e7
 
@@ -38,118 +40,128 @@ def _sound(values: tuple) -> bool:
 
 @kernel
 def start_over(drone: Array, team: Array) -> None:
-    restart(drone[0].mind, team)
-    drone[0].mind.time = -math.inf
+    tick.restart(drone[0].state, drone[0].map, team)
 
 
 @kernel
 def come_to_rest(drone: Array) -> None:
-    stop_reference(drone[0].mind)
+    tick.stop_reference(drone[0].state)
 
 
 @kernel
 def forget_map(drone: Array) -> None:
-    clear_map(drone[0].mind.map)
+    forget(drone[0].map)
 
 
 @kernel
 def set_skill(drone: Array, skill: int, time: float) -> None:
-    take_skill(drone[0].mind, skill, time)
+    tick.take_skill(drone[0].state, skill, time)
 
 
 @kernel
-def set_peer(
-    team: Array, index: int, time: float, n: float, e: float, d: float, vn: float, ve: float, vd: float, member: bool
-) -> None:
-    if 0 <= index < len(team) and math.isfinite(time) and _sound((n, e, d, vn, ve, vd)):
-        hear(team[index], time, (n, e, d), (vn, ve, vd), member)
+def set_peer(team: Array, index: int, time: float, position: Vector, velocity: Vector, member: bool) -> None:
+    if 0 <= index < len(team) and math.isfinite(time) and _sound(position + velocity):
+        hear(team[index], time, position, velocity, member)
 
 
 @kernel
-def add_scan(
+def hear_plan(drone: Array, pairs: Array, index: int, sent: float) -> None:
+    """Take in `received`."""
+    guard = drone[0].state.guard
+    if 0 <= index < len(pairs) and index != guard.index:
+        age = guard.time + TICK_S - sent
+        exchange.hear(guard, pairs[index], drone[0].received, len(pairs), age if math.isfinite(age) else 0.0)
+
+
+@kernel
+def forget_plans(pairs: Array, index: int) -> None:
+    exchange.forget_peer(pairs[index])
+
+
+@kernel
+def is_separated(drone: Array, pairs: Array) -> bool:
+    return exchange.is_separated(drone[0].state.guard, pairs)
+
+
+@kernel
+def add_image(
     drone: Array,
     team: Array,
     source: int,
     time: float,
-    north: float,
-    east: float,
-    first: float,
-    step: float,
+    position: Vector,
+    attitude: Vector,
+    view: float,
+    vertical_view: float,
     reach: float,
-    ranges: bytes,
+    bins: int,
 ) -> None:
-    mind, view = drone[0].mind, drone[0].latest
-    scan = view.scan
-    scan.time, scan.north, scan.east, scan.first_bearing, scan.step, scan.reach = time, north, east, first, step, reach
+    """Map `image`, whose codes are filled in."""
+    state, image = drone[0].state, drone[0].image
     usable = (
-        len(ranges) == SECTORS
-        and _sound((north, east, first, reach))
-        and 1e-4 < abs(scan.step) < 0.1
-        and scan.reach > 0.1
+        bins == (ROWS * COLUMNS if vertical_view else SECTORS)
+        and _sound(position + attitude)
+        and 1e-2 < view < math.tau + 1e-2
+        and (vertical_view == 0 or 1e-2 < vertical_view < 2)
+        and 0.1 < reach < _LARGEST
+        and state.time - OLDEST_IMAGE_S < time < math.inf
     )
-    if usable and 0 <= source < len(team) and mind.time - OLDEST_SCAN_S < scan.time < math.inf:
-        for sector in range(SECTORS):
-            scan.ranges[sector] = ranges[sector]
-        read_scan(view, team[source].thinnest_rad, mind.limits.thinnest)
-        fuse(mind, team, source, view)
+    if not (usable and 0 <= source < len(team) and (source == state.index or team[source].fused)):
+        return
+    image.time, image.view, image.vertical_view, image.reach = time, view, vertical_view, reach
+    for axis in range(3):
+        image.position[axis], image.attitude[axis] = position[axis], attitude[axis]
+    if source == state.index:
+        mask_peers(state, team, image)
+    make_patch(drone[0].work.patch, image, team[source].sight, drone[0].map.cell)
+    take_patch(state, drone[0].map, drone[0].work.patch, source, time)
+
+
+@inlined
+def _locate(state: Record, team: Array, time: float, position: Vector, velocity: Vector, yaw: float) -> bool:
+    """Take in the drone's own state, if that is fit to decide on."""
+    sound = math.isfinite(time) and _sound(position + velocity) and abs(yaw) < _LARGEST
+    if sound:
+        state.time, state.yaw, team[state.index].time = time, yaw, -math.inf
+        hear(team[state.index], time, position, velocity, True)
+    return sound
+
+
+@kernel
+def follow(drone: Array, team: Array, pairs: Array, time: float, position: Vector, velocity: Vector, grounded: bool) -> None:
+    own = drone[0]
+    if _locate(own.state, team, time, position, velocity, own.state.yaw):
+        tick.follow(own.state, own.map, team, pairs, own.sent, grounded, own.work)
 
 
 @kernel
 def before_network(
-    drone: Array, team: Array, route: Array, fence: Array, state: tuple, observation: Array, skill: Array
+    drone: Array, team: Array, pairs: Array, route: Array, fence: Array, estimate: tuple, hold: bool, land: bool, inputs: tuple
 ) -> bool:
     """Fill the network's inputs, and tell whether the drone's own state was fit to decide on."""
-    mind = drone[0].mind
-    if not (math.isfinite(state[0]) and _sound(state[1:])):
+    own = drone[0]
+    if not _locate(own.state, team, estimate[0], estimate[1:4], estimate[4:7], estimate[7]):
         return False
-    mind.time, mind.yaw = state[0], state[7]
-    team[mind.index].time = -math.inf
-    hear(team[mind.index], mind.time, state[1:4], state[4:7], True)
-    observe(mind, team, route, fence, drone[0].work)
-    load_inputs(mind, observation, skill)
+    tick.observe(own.state, own.map, team, pairs, route, fence, hold, land, own.work)
+    tick.load_inputs(own.state, inputs[0], inputs[1])
     return True
 
 
 @kernel
-def after_network(drone: Array, team: Array, action: Array, logits: Array, hold: bool, sound: bool) -> tuple:
-    mind = drone[0].mind
-    skill = mind.skill
+def after_network(drone: Array, pairs: Array, fence: Array, action: Array, logits: Array, hold: bool, sound: bool) -> tuple:
+    own = drone[0]
+    state, setpoint, skill = own.state, own.state.setpoint, own.state.skill
     if sound:
-        act(mind, team, action, hold, drone[0].work)
-        choose_skill(mind, logits)
+        tick.act(state, own.map, pairs, fence, action, hold, own.sent, own.work)
+        tick.choose_skill(state, logits)
     else:
-        stop_reference(mind)
-    position, velocity, acceleration = mind.setpoint_position, mind.setpoint, mind.acceleration
+        tick.stop_reference(state)
+    position, velocity, acceleration = setpoint.position, setpoint.velocity, setpoint.acceleration
     return (
         (velocity[0], velocity[1], velocity[2]),
         (acceleration[0], acceleration[1], acceleration[2]),
-        mind.yaw_rate,
-        mind.correction > SHIELDED_MPS,
+        setpoint.yaw_rate,
+        state.correction > tick.SHIELDED_MPS,
         skill,
         (position[0], position[1], position[2]) if sound else None,
     )
-
-
-@kernel
-def decide(
-    drone: Array,
-    team: Array,
-    route: Array,
-    fence: Array,
-    program: Array,
-    weights: Array,
-    memory: Array,
-    time: float,
-    n: float,
-    e: float,
-    d: float,
-    vn: float,
-    ve: float,
-    vd: float,
-    yaw: float,
-    hold: bool,
-) -> tuple:
-    at, state = drone[0].offsets, (time, n, e, d, vn, ve, vd, yaw)
-    sound = before_network(drone, team, route, fence, state, memory[at[0] :], memory[at[1] :])
-    run_program(program, weights, memory)
-    return after_network(drone, team, memory[at[2] :], memory[at[3] :], hold, sound)

@@ -5,9 +5,9 @@ No drone leads. Each works the team's progress out from the positions that it he
 
 import math
 
-from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.geometry import clip, norm, rotate, shorten
-from hacasdm_runtime.jit import Array, Record, inlined, kernel
+from hacasdm_runtime.geometry import Vector, clip, length, level, limited, rotate, scaled, unit
+from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
+from hacasdm_runtime.rate import TICK_S
 
 ROW_M = 0.25
 """The spacing of a route table's rows."""
@@ -17,19 +17,51 @@ SILENCE_S = 3.0
 PREDICT_S = 0.9
 """A member is taken to fly on for at most this long after its last report."""
 
-_SLOT_GAIN = 1.2  # 1/s
+SLOT_GAIN = 1.2  # 1/s
 _ROUTE_GAIN = 0.5
 _GOAL_GAIN = 1.1
-_HEIGHT_GAIN = 1.5
-_STAGGER_M = 0.42
+HEIGHT_GAIN = 1.5
 _PREVIEW_M = 0.5
 _SETTLING_M = 2.0
 _PATIENCE_S = 2.5
-_FULL_SPEED_MARGIN_M = 0.2  # a drone that needs a wider margin, in gusts for instance, also slows down
-_CAUTION = 2.2  # 1/m
 
 Pose = tuple[float, float, float, float, float]
-Vector = tuple[float, float, float]
+
+MEMBER = record(
+    ("position", "f8", 3),  # as last reported
+    ("velocity", "f8", 3),
+    ("time", "f8"),  # of that report
+    ("now", "f8", 3),  # the position carried forward to this tick
+    ("slot", "f8", 2),  # along and across
+    ("radius", "f8"),
+    ("sight", "f8"),  # how far its camera is sure to see the site's thinnest obstacle, m
+    ("known", "?"),  # in the air, as far as we know
+    ("member", "?"),  # says that it flies with the formation
+    ("counted", "?"),  # a member, and heard lately
+    ("fused", "?"),  # its images go into our map
+)
+"""What a drone knows of one drone of the fleet. A `team` is an array of these, with the drone itself among them."""
+
+FORMATION = record(
+    ("progress", "f8"),  # the team's distance along the route table
+    ("stalled", "f8"),  # seconds without progress
+    ("stall_mark", "f8"),
+    ("centre", "f8", 3),  # of the route there
+    ("along", "c16"),  # the route's direction. "Route frame" means x along this and y to its right
+    ("slot_error", "f8", 3),  # to its slot, about the team's centre
+    ("route_error", "f8", 3),  # from the team's centre to the route
+    ("team_velocity", "f8", 3),
+    ("straggle", "f8"),  # how far the worst member is from its slot
+    ("turn", "f8"),  # of the formation over the next few metres, rad
+    ("cruise", "c16"),  # the velocity of its slot
+    ("velocity", "c16"),  # that would keep it in its slot, if nothing were in the way
+    ("sink", "f8"),
+    ("to_go", "f8"),  # along the route, m
+    ("goal", "c16"),  # its slot at the end
+    ("top_speed", "f8"),  # of a command here: the route's cap, or what regaining the slot takes if that is more
+    ("residual_gain", "f8"),  # the share of an action that counts: it fades at the goal, and while the team is held up
+    ("arrived", "?"),
+)
 
 
 @inlined
@@ -38,9 +70,9 @@ def route_length(route: Array) -> float:
 
 
 @inlined
-def held_up(mind: Record) -> float:
+def held_up(formation: Record) -> float:
     """From 0, for a team that makes progress, to 1 for one that has made none for some seconds."""
-    return clip(mind.stalled / _PATIENCE_S - 1, 0.0, 1.0)
+    return clip(formation.stalled / _PATIENCE_S - 1, 0.0, 1.0)
 
 
 @inlined
@@ -106,91 +138,86 @@ def follow_flight(route: Array, team: Array, positions: Array, slots: Array, pro
             slots[tick, index, 0], slots[tick, index, 1], slots[tick, index, 2] = _slot(pose, team[index])
 
 
+@inlined
+def hear(drone: Record, time: float, position: Vector, velocity: Vector, member: bool) -> None:
+    """Take in a report of a drone's state, unless a later one has already come."""
+    if time > drone.time:
+        drone.time, drone.known, drone.member = time, True, member
+        for axis in range(3):
+            drone.position[axis], drone.velocity[axis] = position[axis], velocity[axis]
+
+
+@inlined
+def place_at(drone: Record, time: float) -> Vector:
+    ahead = clip(time - drone.time, -PREDICT_S, PREDICT_S)
+    position, velocity = drone.position, drone.velocity
+    return position[0] + ahead * velocity[0], position[1] + ahead * velocity[1], position[2] + ahead * velocity[2]
+
+
 @kernel
-def keep_formation(mind: Record, team: Array, route: Array) -> None:
-    """Bring the team up to this tick, and set the route frame, the formation's errors and `mind.nominal`."""
+def carry_forward(team: Array, own: int, time: float) -> None:
+    """Bring the team up to this tick."""
     for index in range(len(team)):
         drone = team[index]
-        silence = mind.time - drone.time
-        drone.counted = index == mind.index or (drone.known and drone.member and silence < SILENCE_S)
-        for axis in range(3):
-            drone.now[axis] = drone.position[axis] + drone.velocity[axis] * clip(silence, 0.0, PREDICT_S)
-    mind.progress = advance(route, team, mind.progress)
-    pose, own = _pose(route, mind.progress), team[mind.index]
-    mind.centre[0], mind.centre[1], heading = pose[0], pose[1], norm(pose[3], pose[4])
-    mind.along[0], mind.along[1] = pose[3] / heading, pose[4] / heading
-    later = _pose(route, mind.progress + 4.0)
-    mind.turn = pose[3] * later[4] - pose[4] * later[3]
-    _measure_errors(mind, team, pose)
+        drone.counted = index == own or (drone.known and drone.member and time - drone.time < SILENCE_S)
+        drone.now[0], drone.now[1], drone.now[2] = place_at(drone, time)
 
-    to_go = route_length(route) - mind.progress
+
+@kernel
+def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record) -> None:
+    """Set the route frame, the formation's errors, and the velocity that would close them."""
+    formation.progress = advance(route, team, formation.progress)
+    pose, own = _pose(route, formation.progress), team[index]
+    formation.centre[0], formation.centre[1], formation.centre[2] = pose[0], pose[1], pose[2]
+    formation.along = unit(complex(pose[3], pose[4]))
+    later = _pose(route, formation.progress + 4.0)
+    formation.turn = pose[3] * later[4] - pose[4] * later[3]
+    _measure_errors(formation, team, index, pose)
+    slot_error, route_error = level(formation.slot_error), level(formation.route_error)
+
+    formation.to_go = to_go = route_length(route) - formation.progress
     to_goal = _offset(_pose(route, math.inf), own)
-    mind.arrived |= to_go < 3.0 and to_goal[0] ** 2 + to_goal[1] ** 2 + to_goal[2] ** 2 < ARRIVAL_M**2
-    if mind.arrived or mind.progress > mind.stall_mark + 1.0:
-        mind.stall_mark, mind.stalled = mind.progress, 0.0
+    formation.goal = level(own.now) + complex(to_goal[0], to_goal[1])
+    formation.arrived |= to_go < 3.0 and to_goal[0] ** 2 + to_goal[1] ** 2 + to_goal[2] ** 2 < ARRIVAL_M**2
+    if formation.arrived or formation.progress > formation.stall_mark + 1.0:
+        formation.stall_mark, formation.stalled = formation.progress, 0.0
     else:
-        mind.stalled += TICK_S
+        formation.stalled += TICK_S
+    astray = length(slot_error) - 0.7 * ARRIVAL_M
+    formation.residual_gain = clip(max(to_go / _SETTLING_M, astray), 0.0, 1 - held_up(formation))
 
-    astray = norm(mind.slot_error[0], mind.slot_error[1]) - 0.7 * ARRIVAL_M
-    mind.latitude = clip(max(to_go / _SETTLING_M, astray), 0.0, 1 - held_up(mind))
     homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
-    cap = route[min(int(mind.progress / ROW_M) + 2, len(route) - 1), 5]
-    speed = min(mind.limits.team_speed, cap, _GOAL_GAIN * to_go) * clip((4.5 - mind.straggle) / 2.5, 0.0, 1.0)
-    speed *= clip(1 - _CAUTION * (mind.margin - _FULL_SPEED_MARGIN_M), 0.6, 1.0)
-    moves = _slot(_motion(route, mind.progress + 0.3 * speed), own)
-    back = shorten(mind.route_error[0], mind.route_error[1], 2.0)
-    pull = shorten(mind.slot_error[0], mind.slot_error[1], 2.5)
-    mind.nominal[0], mind.nominal[1] = shorten(
-        speed * moves[0] + _SLOT_GAIN * pull[0] + homing * back[0],
-        speed * moves[1] + _SLOT_GAIN * pull[1] + homing * back[1],
-        mind.limits.speed,
-    )
-    mind.top_speed = clip(norm(mind.nominal[0], mind.nominal[1]), min(cap, mind.limits.speed), mind.limits.speed)
-    sink = speed * moves[2] + _HEIGHT_GAIN * (mind.slot_error[2] + mind.route_error[2] + _give_way(mind, team))
-    mind.nominal[2] = clip(sink, -mind.limits.climb, mind.limits.climb)
+    cap = route[min(int(formation.progress / ROW_M) + 2, len(route) - 1), 5]
+    speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go) * clip((4.5 - formation.straggle) / 2.5, 0.0, 1.0)
+    moves = _slot(_motion(route, formation.progress + 0.3 * speed), own)
+    formation.cruise = complex(speed * moves[0], speed * moves[1])
+    pull = scaled(limited(slot_error, 2.5), SLOT_GAIN) + scaled(limited(route_error, 2.0), homing)
+    formation.velocity = limited(formation.cruise + pull, limits.speed)
+    formation.top_speed = clip(length(formation.velocity), min(cap, limits.speed), limits.speed)
+    sink = speed * moves[2] + HEIGHT_GAIN * (formation.slot_error[2] + formation.route_error[2])
+    formation.sink = clip(sink, -limits.climb, limits.climb)
 
 
 @inlined
-def _give_way(mind: Record, team: Array) -> float:
-    """How far to sink below the route. Two drones that are about to come close also part in height, as a last resort.
-
-    The higher one rises. If they are level, the one that comes first in the fleet does.
-    """
-    own, sink = team[mind.index], 0.0
-    for index in range(len(team)):
-        peer = team[index]
-        north, east = peer.now[0] - own.now[0], peer.now[1] - own.now[1]
-        if peer.counted and index != mind.index and north * north + east * east < 12.0:
-            closing = (peer.trend[0] - own.trend[0], peer.trend[1] - own.trend[1])
-            seconds = -(north * closing[0] + east * closing[1]) / (closing[0] ** 2 + closing[1] ** 2 + 1e-6)
-            seconds = clip(seconds, 0.0, 1.0)
-            gap = norm(north + seconds * closing[0], east + seconds * closing[1]) - own.radius - peer.radius
-            lower = own.now[2] - peer.now[2] + (0.2 if index < mind.index else -0.2)
-            gap -= 2 * mind.limits.accuracy + 1.2 * max(mind.time - peer.time - 0.1, 0.0)
-            sink += math.copysign(clip((0.8 - gap) / 0.5, 0.0, 1.0), lower)
-    return (_STAGGER_M + 1.5 * min(mind.limits.accuracy, 0.2)) * clip(sink, -1.0, 1.0)
-
-
-@inlined
-def _measure_errors(mind: Record, team: Array, pose: Pose) -> None:
+def _measure_errors(formation: Record, team: Array, own: int, pose: Pose) -> None:
     members = 0
     for axis in range(3):
-        mind.route_error[axis] = mind.team_velocity[axis] = 0.0
+        formation.route_error[axis] = formation.team_velocity[axis] = 0.0
     for index in range(len(team)):
         if team[index].counted:
             members += 1
             offset = _offset(pose, team[index])
             for axis in range(3):
-                mind.route_error[axis] += offset[axis]
-                mind.team_velocity[axis] += team[index].velocity[axis]
-    offset = _offset(pose, team[mind.index])
+                formation.route_error[axis] += offset[axis]
+                formation.team_velocity[axis] += team[index].velocity[axis]
+    offset = _offset(pose, team[own])
     for axis in range(3):
-        mind.route_error[axis] /= members
-        mind.team_velocity[axis] /= members
-        mind.slot_error[axis] = offset[axis] - mind.route_error[axis]
+        formation.route_error[axis] /= members
+        formation.team_velocity[axis] /= members
+        formation.slot_error[axis] = offset[axis] - formation.route_error[axis]
     worst = 0.0
     for index in range(len(team)):
         if team[index].counted:
             offset = _offset(pose, team[index])
-            worst = max(worst, (offset[0] - mind.route_error[0]) ** 2 + (offset[1] - mind.route_error[1]) ** 2)
-    mind.straggle = math.sqrt(worst)
+            worst = max(worst, (offset[0] - formation.route_error[0]) ** 2 + (offset[1] - formation.route_error[1]) ** 2)
+    formation.straggle = math.sqrt(worst)

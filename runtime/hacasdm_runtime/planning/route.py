@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hacasdm_runtime.decision.state import MEMBER
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.planning.formation import ROW_M, follow_flight
+from hacasdm_runtime.planning.formation import MEMBER, ROW_M, follow_flight
 
 LONGEST_ROUTE_M = 200_000.0
 CLIMB_MPS = 0.8

@@ -1,0 +1,64 @@
+"""Taking images into a map. The latest view of a voxel stands, so a nearer, better one corrects a far one."""
+
+import math
+
+from hacasdm_runtime.geometry import Vector, bearing, body_axes, norm
+from hacasdm_runtime.jit import Record, kernel
+from hacasdm_runtime.perception.range_image import COLUMNS, FULL_RANGE, ROWS, SECTORS, UNKNOWN
+from hacasdm_runtime.perception.voxel_map import ALL_LAYERS, LAYERS, SIDE, shifted, u32
+
+
+@kernel
+def merge(voxels: Record, patch: Record, own: bool) -> None:
+    """Take in a patch of the drone's `own` image, or of a peer's.
+
+    An occupied voxel must be seen free twice, so that one unknown bin cannot erase a small obstacle. A return from
+    beyond the sensor's sight is too coarse to overrule free space.
+    """
+    rows, columns = patch.row - voxels.row, patch.column - voxels.column
+    layers = 0 if patch.planar else patch.layer - voxels.layer
+    first, last = max(patch.box[2], -columns), min(patch.box[3], SIDE - columns)
+    protected = u32(0) if own else ALL_LAYERS
+    for row in range(max(patch.box[0], -rows), min(patch.box[1], SIDE - rows) if first < last else 0):
+        seen, free = patch.free[row, first:], voxels.free[row + rows, first + columns :]
+        occupied, by_own = voxels.occupied[row + rows, first + columns :], voxels.own[row + rows, first + columns :]
+        for place in range(last - first):
+            word = shifted(seen[place], layers) & ~(by_own[place] & protected)
+            free[place] |= word & ~occupied[place]
+            occupied[place] &= ~word
+            by_own[place] &= ~word
+    for hit in range(patch.returns):
+        row, column, layer = patch.hit[0, hit] + rows, patch.hit[1, hit] + columns, patch.hit[2, hit] + layers
+        if (0 <= row < SIDE) & (0 <= column < SIDE) & (0 <= layer < LAYERS):
+            word = ALL_LAYERS if patch.planar else u32(1 << layer)
+            if patch.sighted[hit]:
+                voxels.free[row, column] &= ~word
+                voxels.own[row, column] |= word & ~protected
+            voxels.occupied[row, column] |= word & ~voxels.free[row, column]
+
+
+@kernel
+def mask_ball(image: Record, centre: Vector, radius: float) -> None:
+    """Make unknown the returns that may be from a ball about a peer. What the peer hides then stays unknown too."""
+    forward, right, down = body_axes(image.attitude[0], image.attitude[1], image.attitude[2])
+    north, east, below = centre[0] - image.position[0], centre[1] - image.position[1], centre[2] - image.position[2]
+    x = forward[0] * north + forward[1] * east + forward[2] * below
+    y = right[0] * north + right[1] * east + right[2] * below
+    z = down[0] * north + down[1] * east + down[2] * below
+    planar, distance = image.vertical_view == 0, norm(norm(x, y), z)
+    if distance > image.reach + radius or (planar and abs(z) > radius):
+        return
+    rows, columns = (1, SECTORS) if planar else (ROWS, COLUMNS)
+    half, per_metre = math.asin(min(radius / max(distance, 1e-6), 1.0)), FULL_RANGE / image.reach
+    nearest, farthest = (distance - radius) * per_metre, min((distance + radius) * per_metre, FULL_RANGE)
+    top, bottom = 0, 0
+    if not planar:
+        middle, per_row = bearing(norm(x, y), z), ROWS / image.vertical_view
+        top, bottom = math.floor((middle - half) * per_row + ROWS / 2), math.floor((middle + half) * per_row + ROWS / 2)
+    middle, step = bearing(x, y), image.view / columns
+    for column in range(columns):
+        off_centre = abs((column + 0.5 - columns / 2) * step - middle)
+        if min(off_centre, math.tau - off_centre) <= half + 0.5 * step:
+            for row in range(max(top, 0), min(bottom + 1, rows)):
+                if nearest <= image.codes[row * columns + column] <= farthest:
+                    image.codes[row * columns + column] = UNKNOWN
