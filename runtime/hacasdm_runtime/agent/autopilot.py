@@ -9,7 +9,7 @@ from hacasdm_runtime.agent.firmware import Firmware, Mode
 from hacasdm_runtime.agent.limits import Limits, followable
 from hacasdm_runtime.agent.telemetry import Telemetry, timesync_request
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.reference import LAG_S
+from hacasdm_runtime.decision.setup import LAG_S
 from hacasdm_runtime.link import messages
 from hacasdm_runtime.link.mavlink import Encoder, Message, message_id
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, mav

@@ -62,7 +62,11 @@ class Decider:
     ) -> None:
         count, handling = len(fleet.drones), bundle.manifest.handling
         self.override: Override | None = None
-        self._drone, self._team, self._pairs = np.zeros(1, onboard.DRONE), np.zeros(count, MEMBER), np.zeros(count, PAIR)
+        self._drone, self._team, self._pairs = (
+            np.zeros(1, onboard.DRONE),
+            np.zeros(count, MEMBER),
+            np.zeros(count, PAIR),
+        )
         drone, team, pairs = self._drone, self._team, self._pairs
         settings = {"shield": shield, "sharing": sharing}
         rows = drone["state"], drone["map"], team[None], pairs[None]
@@ -188,7 +192,9 @@ class Decider:
         self._network.run()
         if self.override:
             self._action[:] = self.override(self._inputs[0])
-        return Setpoint._make(self._after(self._drone, self._pairs, self._fence, self._action, self._logits, hold, sound))
+        return Setpoint._make(
+            self._after(self._drone, self._pairs, self._fence, self._action, self._logits, hold, sound)
+        )
 
     def follow(self, now_s: float, position: Sequence[float], velocity: Sequence[float], grounded: bool) -> None:
         """Instead of `step`, at every tick on the ground or while others steer: keep agreeing planes with peers."""

@@ -62,7 +62,16 @@ def guide(
         radius = min(tube.radius + state.tune[14], (REACH_CELLS - 2) * voxels.cell)
         lay_lattice(way, work.lattice, field, radius, place, cruise, wanted, gain)
         _add_peers(state, team, pairs, work.lattice, wanted, _PEER_HORIZON_CELLS * voxels.cell)
-        find_way(way, work.lattice, work.fan, wanted, soon(state), to_goal, state.tune[15] * limits.accel, formation.top_speed)
+        find_way(
+            way,
+            work.lattice,
+            work.fan,
+            wanted,
+            soon(state),
+            to_goal,
+            state.tune[15] * limits.accel,
+            formation.top_speed,
+        )
     state.nominal = way.velocity
 
 
@@ -79,7 +88,9 @@ def _add_peers(state: Record, team: Array, pairs: Array, lattice: Record, wanted
         velocity = level(peer.velocity) if peer.known else 0j
         place = peer_at(pair, guard.tick, 0) + scaled(velocity, state.limits.delay)
         if length(place - lattice.origin) < horizon:
-            add_peer(lattice, place, velocity, pair.heard.radius + guard.tube.site_radius + state.tune[16], length(wanted))
+            add_peer(
+                lattice, place, velocity, pair.heard.radius + guard.tube.site_radius + state.tune[16], length(wanted)
+            )
 
 
 @kernel

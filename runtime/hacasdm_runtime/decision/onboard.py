@@ -108,7 +108,7 @@ def add_image(
     )
     if not (usable and 0 <= source < len(team) and (source == state.index or team[source].fused)):
         return
-    image.time, image.view, image.vertical_view, image.reach = time, view, vertical_view, reach
+    image.time, image.horizontal_view, image.vertical_view, image.reach = time, view, vertical_view, reach
     for axis in range(3):
         image.position[axis], image.attitude[axis] = position[axis], attitude[axis]
     if source == state.index:
@@ -128,7 +128,9 @@ def _locate(state: Record, team: Array, time: float, position: Vector, velocity:
 
 
 @kernel
-def follow(drone: Array, team: Array, pairs: Array, time: float, position: Vector, velocity: Vector, grounded: bool) -> None:
+def follow(
+    drone: Array, team: Array, pairs: Array, time: float, position: Vector, velocity: Vector, grounded: bool
+) -> None:
     own = drone[0]
     if _locate(own.state, team, time, position, velocity, own.state.yaw):
         tick.follow(own.state, own.map, team, pairs, own.sent, grounded, own.work)
@@ -136,7 +138,15 @@ def follow(drone: Array, team: Array, pairs: Array, time: float, position: Vecto
 
 @kernel
 def before_network(
-    drone: Array, team: Array, pairs: Array, route: Array, fence: Array, estimate: tuple, hold: bool, land: bool, inputs: tuple
+    drone: Array,
+    team: Array,
+    pairs: Array,
+    route: Array,
+    fence: Array,
+    estimate: tuple,
+    hold: bool,
+    land: bool,
+    inputs: tuple,
 ) -> bool:
     """Fill the network's inputs, and tell whether the drone's own state was fit to decide on."""
     own = drone[0]
@@ -148,7 +158,9 @@ def before_network(
 
 
 @kernel
-def after_network(drone: Array, pairs: Array, fence: Array, action: Array, logits: Array, hold: bool, sound: bool) -> tuple:
+def after_network(
+    drone: Array, pairs: Array, fence: Array, action: Array, logits: Array, hold: bool, sound: bool
+) -> tuple:
     own = drone[0]
     state, setpoint, skill = own.state, own.state.setpoint, own.state.skill
     if sound:

@@ -29,7 +29,32 @@ PAD_CLEARANCE_M = 1.0
 """From the middle of a pad to the nearest obstacle. A large drone needs more."""
 CELL_STEP_M = 0.05
 FINEST_CELL_M = 0.1
-TUNE = [0.35, 2.0, 6.0, 60.0, 0.35, 6.0, 0.7, 1.5, -0.05, 0.03, 0.02, 0.05, 0.0, 0.05, 0.0, 0.8, 0.1, 0, 0, 0, 0, 0, 0, 0]
+TUNE = [
+    0.35,
+    2.0,
+    6.0,
+    60.0,
+    0.35,
+    6.0,
+    0.7,
+    1.5,
+    -0.05,
+    0.03,
+    0.02,
+    0.05,
+    0.0,
+    0.05,
+    0.0,
+    0.8,
+    0.1,
+    0,
+    0,
+    0,
+    0,
+    0,
+    0,
+    0,
+]
 
 
 def configure(
@@ -66,7 +91,10 @@ def configure(
     states["rated"] = limits
     radii, guards = np.array([vehicle.radius_m for vehicle in everyone]), states["guard"]
     guards["index"], guards["time"], guards["tube"]["hull"] = own, -math.inf, radii[own]
-    states["pad_radius"], maps["cell"] = np.maximum(PAD_CLEARANCE_M, radii[own] + PAD_ROOM_M), list(map(cell_m, vehicles))
+    states["pad_radius"], maps["cell"] = (
+        np.maximum(PAD_CLEARANCE_M, radii[own] + PAD_ROOM_M),
+        list(map(cell_m, vehicles)),
+    )
     teams["slot"], teams["radius"] = route.slots, radii
     cameras = [vehicle.camera for vehicle in everyone]
     teams["sight"] = [sight_m(lens.range_m, math.radians(lens.thinnest_deg), thinnest_m) for lens in cameras]
@@ -79,7 +107,9 @@ def configure(
 
 
 def stopping_m(vehicle: VehicleClass, speed_mps: float) -> float:
-    return speed_mps * (TICK_S + 0.5 * vehicle.accel_mps2 / (JERK_SHARE * vehicle.jerk_mps3)) + speed_mps**2 / (2 * vehicle.accel_mps2)
+    return speed_mps * (TICK_S + 0.5 * vehicle.accel_mps2 / (JERK_SHARE * vehicle.jerk_mps3)) + speed_mps**2 / (
+        2 * vehicle.accel_mps2
+    )
 
 
 def cell_m(vehicle: VehicleClass) -> float:

@@ -75,7 +75,9 @@ def _take_stock(state: Record, voxels: Record, team: Array, work: Record) -> Non
 
 
 @kernel
-def follow(state: Record, voxels: Record, team: Array, pairs: Array, message: Record, grounded: bool, work: Record) -> None:
+def follow(
+    state: Record, voxels: Record, team: Array, pairs: Array, message: Record, grounded: bool, work: Record
+) -> None:
     """Instead of a tick, while the vehicle is on the ground or in other hands: tell peers where it will be."""
     own, guard = team[state.index], state.guard
     begin_tick(guard, pairs, state.time)
@@ -89,7 +91,15 @@ def follow(state: Record, voxels: Record, team: Array, pairs: Array, message: Re
 
 @kernel
 def observe(
-    state: Record, voxels: Record, team: Array, pairs: Array, route: Array, fence: Array, hold: bool, land: bool, work: Record
+    state: Record,
+    voxels: Record,
+    team: Array,
+    pairs: Array,
+    route: Array,
+    fence: Array,
+    hold: bool,
+    land: bool,
+    work: Record,
 ) -> None:
     """Build `state.observation` at `state.time`, once the drone's own state and all news have been taken in."""
     own, guard = team[state.index], state.guard

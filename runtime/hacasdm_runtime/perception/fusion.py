@@ -55,7 +55,7 @@ def mask_ball(image: Record, centre: Vector, radius: float) -> None:
     if not planar:
         middle, per_row = bearing(norm(x, y), z), ROWS / image.vertical_view
         top, bottom = math.floor((middle - half) * per_row + ROWS / 2), math.floor((middle + half) * per_row + ROWS / 2)
-    middle, step = bearing(x, y), image.view / columns
+    middle, step = bearing(x, y), image.horizontal_view / columns
     for column in range(columns):
         off_centre = abs((column + 0.5 - columns / 2) * step - middle)
         if min(off_centre, math.tau - off_centre) <= half + 0.5 * step:

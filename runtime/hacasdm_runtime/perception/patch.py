@@ -33,7 +33,7 @@ PATCH = record(
     ("free", "u4", (SIDE, SIDE)),
     ("returns", "i8"),
     ("hit", "i4", (3, _BINS)),  # each return's row, column and layer
-    ("sighted", "?", _BINS),  # whether it is within the sensor's sight
+    ("sighted", "u1", _BINS),  # whether it is within the sensor's sight
     # Scratch. Distances are in cells.
     ("reach", "f4", _BINS + 1),  # of free space in each bin; the last is for directions outside the image
     ("level", "f4", (_ELEVATIONS, _AZIMUTHS)),
@@ -62,11 +62,11 @@ def make_patch(patch: Record, image: Record, sight: float, cell: float) -> None:
         patch.reach[place] = f32(0) if code == UNKNOWN else reach
     patch.reach[_BINS] = 0
     if patch.planar:
-        span = image.view * _AZIMUTHS / SECTORS
+        span = image.horizontal_view * _AZIMUTHS / SECTORS
         _tabulate_scan(patch, rings)
     else:
         tilt = math.acos(math.cos(image.attitude[0]) * math.cos(image.attitude[1]))
-        span = min(image.view + 2 * tilt * math.sin(0.5 * image.vertical_view + tilt), math.tau)
+        span = min(image.horizontal_view + 2 * tilt * math.sin(0.5 * image.vertical_view + tilt), math.tau)
         _level(patch, image, span, 0.5 * image.vertical_view + tilt)
         _tabulate(patch, sensor[2], rings)
     _look_up_columns(patch, sensor[0], sensor[1], image.attitude[2], span, rings)
@@ -86,7 +86,7 @@ def _fan(patch: Record, count: int, step: float) -> None:
 @kernel
 def _level(patch: Record, image: Record, span: float, steepest: float) -> None:
     forward, right, down = body_axes(image.attitude[0], image.attitude[1], 0.0)
-    per_column, per_row = f32(COLUMNS / image.view), f32(ROWS / image.vertical_view)
+    per_column, per_row = f32(COLUMNS / image.horizontal_view), f32(ROWS / image.vertical_view)
     _fan(patch, _AZIMUTHS, span / _AZIMUTHS)
     for row in range(_ELEVATIONS):
         depression, reach = (row + 0.5 - _ELEVATIONS / 2) * _ELEVATION_STEP, patch.level[row]
@@ -165,7 +165,7 @@ def _place_returns(patch: Record, image: Record, sensor: tuple[float, float, flo
     rows, columns = (1, SECTORS) if patch.planar else (ROWS, COLUMNS)
     forward, right, down = body_axes(image.attitude[0], image.attitude[1], image.attitude[2])
     per_code, count = image.reach / (FULL_RANGE * patch.cell), 0
-    _fan(patch, columns, image.view / columns)
+    _fan(patch, columns, image.horizontal_view / columns)
     for row in range(rows):
         depression = (row + 0.5 - rows / 2) * image.vertical_view / rows
         out, z = math.cos(depression), math.sin(depression)

@@ -41,7 +41,7 @@ IMAGE = record(
     ("time", "f8"),
     ("position", "f8", 3),
     ("attitude", "f8", 3),
-    ("view", "f8"),
+    ("horizontal_view", "f8"),
     ("vertical_view", "f8"),
     ("reach", "f8"),
     ("codes", "u1", ROWS * COLUMNS),  # row by row; a planar scan uses the first SECTORS

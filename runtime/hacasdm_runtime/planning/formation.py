@@ -219,5 +219,7 @@ def _measure_errors(formation: Record, team: Array, own: int, pose: Pose) -> Non
     for index in range(len(team)):
         if team[index].counted:
             offset = _offset(pose, team[index])
-            worst = max(worst, (offset[0] - formation.route_error[0]) ** 2 + (offset[1] - formation.route_error[1]) ** 2)
+            worst = max(
+                worst, (offset[0] - formation.route_error[0]) ** 2 + (offset[1] - formation.route_error[1]) ** 2
+            )
     formation.straggle = math.sqrt(worst)

@@ -71,7 +71,9 @@ def rate_places(
         for column in range(SIDE):
             place = candidate(landing, row, column)
             clutter = _CLUTTER_COST * (distance_at(field, place) < min(radius, 12 * field.cell))
-            work.score[row, column] = work.bottom[row, column] - clutter - _DISTANCE_COST * length(place - landing.anchor)
+            work.score[row, column] = (
+                work.bottom[row, column] - clutter - _DISTANCE_COST * length(place - landing.anchor)
+            )
 
 
 @inlined
@@ -93,7 +95,11 @@ def choose_place(landing: Record, work: Record, place: complex, down: float, hal
     for row in range(SIDE):
         for column in range(SIDE):
             if work.score[row, column] > best:
-                best, target, bottom = work.score[row, column], candidate(landing, row, column), work.bottom[row, column]
+                best, target, bottom = (
+                    work.score[row, column],
+                    candidate(landing, row, column),
+                    work.bottom[row, column],
+                )
     nothing_new = bottom < down + 0.5 * STEP_M and length(target - place) < 2 * _THERE_M
     landing.done = nothing_new and landing.looking < 0  # it has looked all around already
     landing.looking = _LOOK_S if nothing_new and not _grounded(bottom, half_height) else 0.0

@@ -95,7 +95,9 @@ def solve(lattice: Record, goal_m: float, is_goal: bool, rounds: int) -> None:
             values[place] = values[_WIDTH - 1 - place] = _FAR
         for column in range(COLUMNS):
             aside = abs(f32(column - HERE_COLUMN)) * f32(lattice.column_m)
-            lattice.cost[row, column] = crowding(lattice.room[row, column], tune) + astray * (aside if aside < f32(2) else f32(2))
+            lattice.cost[row, column] = crowding(lattice.room[row, column], tune) + astray * (
+                aside if aside < f32(2) else f32(2)
+            )
             value = f32(tune[6]) * aside + give_up * (short if short > 0 else f32(0))
             if is_goal:
                 value = give_up * math.sqrt(short * short + aside * aside)

@@ -62,7 +62,14 @@ def note_progress(way: Record, place: complex, velocity: complex, wanted: comple
 
 @kernel
 def lay_lattice(
-    way: Record, grid: Record, field: Record, radius: float, place: complex, cruise: complex, wanted: complex, gain: float
+    way: Record,
+    grid: Record,
+    field: Record,
+    radius: float,
+    place: complex,
+    cruise: complex,
+    wanted: complex,
+    gain: float,
 ) -> None:
     """`wanted` closes on the slot, which moves at `cruise`, at `gain` a second."""
     follows = length(cruise) > 0.5 and dot(wanted, unit(cruise)) > 0.5 * length(wanted)
@@ -81,12 +88,26 @@ def lay_lattice(
 def add_peer(grid: Record, place: complex, velocity: complex, radius: float, own_speed: float) -> None:
     """Where a peer will be as this drone passes each row. One that is on the move gives way too."""
     speed = max(own_speed, 1.0)
-    lattice.add_disc(grid, place, scaled(velocity, 1 / speed), grid.tune[7] * speed, radius, -radius if length(velocity) < 0.3 else grid.tune[8])
+    lattice.add_disc(
+        grid,
+        place,
+        scaled(velocity, 1 / speed),
+        grid.tune[7] * speed,
+        radius,
+        -radius if length(velocity) < 0.3 else grid.tune[8],
+    )
 
 
 @kernel
 def find_way(
-    way: Record, grid: Record, tried: Record, wanted: complex, velocity: complex, to_goal: float, accel: float, top: float
+    way: Record,
+    grid: Record,
+    tried: Record,
+    wanted: complex,
+    velocity: complex,
+    to_goal: float,
+    accel: float,
+    top: float,
 ) -> None:
     """Set `way.velocity`: of a fan of commands, the one whose next second and the way on from there cost least."""
     tune = grid.tune
@@ -98,7 +119,11 @@ def find_way(
         speed = min(DETOUR_MPS, top, 0.4 + length(wanted))
         for place in range(COMMANDS):
             angle = math.tau * place / (COMMANDS // 2)
-            fan.set_command(tried, place, scaled(complex(math.cos(angle), math.sin(angle)), speed if place < COMMANDS // 2 else 0.4 * speed))
+            fan.set_command(
+                tried,
+                place,
+                scaled(complex(math.cos(angle), math.sin(angle)), speed if place < COMMANDS // 2 else 0.4 * speed),
+            )
     else:
         fan.spread(tried, local, 0.0)
         fan.set_command(tried, FAN_SIZE, limited(last, length(local)))

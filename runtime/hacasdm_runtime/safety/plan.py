@@ -88,7 +88,9 @@ def _accelerations(
 
 @kernel
 def plan_level(plan: Record, reference: Record, limits: Record, first: complex, then: complex, ticks: int) -> None:
-    plan.moving = _accelerations(plan.level, reference.level, first, then, ticks, limits.accel, JERK_SHARE * limits.jerk)
+    plan.moving = _accelerations(
+        plan.level, reference.level, first, then, ticks, limits.accel, JERK_SHARE * limits.jerk
+    )
     trace_level(plan, reference, limits)
 
 

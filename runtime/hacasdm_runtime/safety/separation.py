@@ -13,7 +13,7 @@ import math
 from hacasdm_runtime.geometry import dot, length, scaled, to_segment, unit
 from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.rate import TICK_S
-from hacasdm_runtime.safety.message import HEADER, KNOT_TICKS, KNOTS, MOST_OFFERS, NONE, OFFER
+from hacasdm_runtime.safety.message import HEADER, KNOT_TICKS, KNOTS, MOST_OFFERS, MOST_PEERS, NONE, OFFER
 from hacasdm_runtime.safety.plan import PLAN_TICKS
 
 PLANES = 8
@@ -38,7 +38,7 @@ PAIR = record(
     ("age", "f8"),  # of that message when it came, in ticks: an estimate, on which safety does not rest
     ("echo", "i8"),  # the newest of this drone's messages that the peer has heard
     ("answered_at", "i8"),  # when that last rose
-    ("hears", "?", 128),  # whom the peer hears
+    ("hears", "u1", MOST_PEERS),  # whom the peer hears
     ("agreed", "i8"),  # the plane that both are known to keep to; NONE if there is none
     ("planes", PLANE, PLANES),  # for a drone that does not offer, the adopted one and then a fresh offer
     ("offer", OFFER),  # as it came with `heard`; `to` is negative if none did, or once it has been read
@@ -99,7 +99,12 @@ def read_offer(pair: Record, tick: int) -> None:
     plane, offer = pair.planes[1], pair.offer
     plane.number = NONE
     if offer.to >= 0 and pair.echo != NONE:
-        plane.number, plane.since, plane.origin, plane.normal = pair.heard.number, tick, pair.heard.origin, -offer.normal
+        plane.number, plane.since, plane.origin, plane.normal = (
+            pair.heard.number,
+            tick,
+            pair.heard.origin,
+            -offer.normal,
+        )
         window = min(tick - pair.echo, PLAN_TICKS)
         for later in range(PLAN_TICKS):
             plane.bound[later] = -_offset_at(offer, later)
@@ -112,7 +117,9 @@ def read_offer(pair: Record, tick: int) -> None:
 @inlined
 def depth_at(plane: Record, tick: int, later: int, place: complex, radius: float) -> float:
     """How far a tube about `place` reaches through a plane, `later` ticks from now."""
-    return plane.bound[min(tick - plane.since + later, PLAN_TICKS - 1)] + radius - dot(place - plane.origin, plane.normal)
+    return (
+        plane.bound[min(tick - plane.since + later, PLAN_TICKS - 1)] + radius - dot(place - plane.origin, plane.normal)
+    )
 
 
 @kernel

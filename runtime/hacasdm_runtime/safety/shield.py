@@ -5,7 +5,6 @@ is flown, and failing that the last plan. If even that no longer passes, the inv
 and the drone stops by the clearest way.
 """
 
-
 import numpy as np
 
 from hacasdm_runtime.geometry import clip, length, limited, scaled, unit
@@ -47,8 +46,8 @@ _FAN = np.array(
                 (0.85, (0,)),
                 (0.7, (0, 14, 35, 65)),
                 (0.5, (0,)),
-                (0.35, (0, 30, 60))
-, (0.15, (0,)),
+                (0.35, (0, 30, 60)),
+                (0.15, (0,)),
             )
             for turn in turns
             for side in ((1, -1) if turn else (1,))
@@ -168,7 +167,11 @@ def _within_band(guard: Record, limits: Record, band: tuple[float, float], sink:
 def _plan_height(guard: Record, limits: Record, band: tuple[float, float], sink: float, trial: Record) -> bool:
     ceiling, floor = _inside(band, guard.tube)
     stops = plan_vertical(trial, guard.reference, limits, sink)
-    return stops and trial.top >= min(ceiling - SLACK_M, guard.plan.top) and trial.bottom <= max(floor + SLACK_M, guard.plan.bottom)
+    return (
+        stops
+        and trial.top >= min(ceiling - SLACK_M, guard.plan.top)
+        and trial.bottom <= max(floor + SLACK_M, guard.plan.bottom)
+    )
 
 
 @inlined
@@ -257,7 +260,13 @@ def _clearest_height(guard: Record, limits: Record, voxels: Record, band: tuple[
         shift, sink = side * LAYER_ASPECT * voxels.cell, side * min(_WAY_OUT_CLIMB_MPS, limits.climb)
         if least > 0 and _plan_height(guard, limits, band, sink, trial):
             top, bottom = plan.top + shift, plan.bottom + shift
-            _look_between(work, voxels, guard.tube, top if side > 0 else min(top, trial.top), max(bottom, trial.bottom) if side > 0 else bottom)
+            _look_between(
+                work,
+                voxels,
+                guard.tube,
+                top if side > 0 else min(top, trial.top),
+                max(bottom, trial.bottom) if side > 0 else bottom,
+            )
             depth = depth_in_world(work.obstacles, guard.tube, plan.path, False)
             if depth < least:
                 best, least = sink, depth

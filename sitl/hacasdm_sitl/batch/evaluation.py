@@ -15,7 +15,7 @@ from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.parallel import map_ahead
 from hacasdm_sitl.scoring.flight import Flight
 
-DRONES_AT_ONCE = 320
+DRONES_AT_ONCE = 80  # their maps then stay in the processor's cache
 TREES_AT_ONCE = 2_000_000
 DRONE_TICKS_AT_ONCE = 2_000_000  # about 250 MB of record, which only a site's long route reaches
 
@@ -64,8 +64,8 @@ def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simula
     simulator = Simulator(len(episodes), len(episodes[0].fleet.drones))
     for w, episode in enumerate(episodes):
         simulator.load(w, episode)
-    world, body, mind = simulator.worlds.world, simulator.worlds.body, simulator.worlds.mind
-    columns = (body["position"], body["lean"], body["yaw"], mind["correction"], mind["skill"])
+    world, body, state = simulator.worlds.world, simulator.worlds.body, simulator.worlds.state
+    columns = (body["position"], body["lean"], body["yaw"], state["correction"], state["skill"])
     ticks = [[column.copy() for column in columns]]
     while world["live"].any():
         if watch:

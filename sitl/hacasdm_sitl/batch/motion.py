@@ -3,14 +3,15 @@
 import math
 
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.geometry import norm
+from hacasdm_runtime.geometry import length, level, limited, norm, to_segment
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
-from hacasdm_runtime.planning.formation import ARRIVAL_M, route_length
+from hacasdm_runtime.planning.formation import ARRIVAL_M
 from hacasdm_sitl.batch.chance import normal
-from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds
-from hacasdm_sitl.physics.response import DRAG_PER_S, follow_lean, limited, run_loops, settle
+from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds, scene_of
+from hacasdm_sitl.physics.response import DRAG_PER_S, follow_lean, run_loops, settle
 from hacasdm_sitl.physics.wander import next_wander
-from hacasdm_sitl.scoring.contact import sphere_gap, trunk_gap
+from hacasdm_sitl.scoring.contact import sphere_gap
+from hacasdm_sitl.world.gaps import gap_to_scene
 from hacasdm_sitl.world.wind import next_gust
 
 YAW_LAG_S = 0.2
@@ -34,34 +35,50 @@ def hover(world: Record, body: Record) -> None:
 
 
 @kernel
+def send_setpoints(worlds: Worlds, w: int) -> None:
+    """As the agent does, give an autopilot that holds its setpoints those of the middle of the tick."""
+    for index in range(worlds.body.shape[1]):
+        body, setpoint = worlds.body[w, index], worlds.state[w, index].setpoint
+        sent, lead_s = body.sent[worlds.world[w].tick % SENT_TICKS], 0.0 if body.level.shaped else 0.5 * TICK_S
+        for axis in range(3):
+            sent[axis] = setpoint.position[axis] + lead_s * setpoint.velocity[axis]
+            sent[3 + axis] = setpoint.velocity[axis] + lead_s * setpoint.acceleration[axis]
+            sent[6 + axis] = setpoint.acceleration[axis]
+        sent[9] = setpoint.yaw_rate
+
+
+@kernel
 def move(worlds: Worlds, w: int) -> None:
-    """Send each drone's setpoint, fly them all for a tick, and fill in the outcomes."""
+    """Fly every drone for a tick."""
     world, bodies = worlds.world[w], worlds.body[w]
     if world.gust_mps > 0:
         for axis in range(2):
             world.gust[axis] = next_gust(world.gust[axis], world.gust_mps, TICK_S, normal(world))
     for index in range(len(bodies)):
-        body, mind, outcome = bodies[index], worlds.mind[w, index], worlds.outcome[w, index]
-        _send(mind, body.sent[world.tick % SENT_TICKS], 0.0 if body.level.shaped else 0.5 * TICK_S)
-        draw = complex(normal(world), normal(world))
+        body, draw = bodies[index], complex(normal(world), normal(world))
         body.wander[0], body.wander[1] = next_wander(body.wander[0], body.wander[1], body.wander_mps, TICK_S, draw)
-        start = (body.position[0], body.position[1])
+        for axis in range(3):
+            body.was[axis] = body.position[axis]
         for substep in range(SUBSTEPS):
             due = world.tick * SUBSTEPS + substep - world.command_delay
             fly_substep(world, body, body.sent[due // SUBSTEPS % SENT_TICKS], (due % SUBSTEPS) * _DT)
-        outcome.gap = _gap_to_course(body, start, worlds.near[w, index], worlds.fence[w, : world.edges])
-        _judge(body, mind, outcome, route_length(worlds.route[w, : world.rows]))
-    _gaps_between(bodies, worlds.outcome[w])
     world.tick += 1
 
 
-@inlined
-def _send(mind: Record, sent: Array, lead_s: float) -> None:
-    """As the agent does, give an autopilot that holds its setpoints those of the middle of the tick."""
-    for axis in range(3):
-        sent[axis] = mind.setpoint_position[axis] + lead_s * mind.setpoint[axis]
-        sent[3 + axis], sent[6 + axis] = mind.setpoint[axis] + lead_s * mind.acceleration[axis], mind.acceleration[axis]
-    sent[9] = mind.yaw_rate
+@kernel
+def judge(worlds: Worlds, w: int) -> None:
+    """Fill in the outcomes of the tick just flown."""
+    world, bodies = worlds.world[w], worlds.body[w]
+    for index in range(len(bodies)):
+        body, outcome = bodies[index], worlds.outcome[w, index]
+        was, now = (body.was[0], body.was[1], body.was[2]), (body.position[0], body.position[1], body.position[2])
+        gap = gap_to_scene(scene_of(worlds, w), was, now, body.radius, NEAR_GAP_M)
+        for edge in range(world.edges):
+            to_edge = to_segment(level(body.position), worlds.fence[w, edge, 0], worlds.fence[w, edge, 1])
+            gap = min(gap, length(to_edge) - body.radius)
+        outcome.gap = gap
+        _judge(body, worlds.state[w, index], outcome)
+    _gaps_between(bodies, worlds.outcome[w])
 
 
 @kernel
@@ -97,35 +114,27 @@ def _ask(loops: Record, position: complex, velocity: complex, accel: complex, ag
 
 
 @inlined
-def _gap_to_course(body: Record, start: tuple[float, float], near: Array, fence: Array) -> float:
-    north, east, gap = body.position[0], body.position[1], NEAR_GAP_M
-    for tree in range(body.near):
-        radii = near[tree, 2] + body.radius
-        if (near[tree, 0] - north) ** 2 + (near[tree, 1] - east) ** 2 < (radii + 2 * NEAR_GAP_M) ** 2:
-            gap = min(gap, trunk_gap(start[0], start[1], north, east, near[tree, 0], near[tree, 1], radii))
-    for edge in range(len(fence)):
-        far_north, far_east = fence[edge, 0] + fence[edge, 2], fence[edge, 1] + fence[edge, 3]
-        gap = min(gap, trunk_gap(fence[edge, 0], fence[edge, 1], far_north, far_east, north, east, body.radius))
-    return gap
-
-
-@inlined
-def _judge(body: Record, mind: Record, outcome: Record, length: float) -> None:
+def _judge(body: Record, state: Record, outcome: Record) -> None:
+    formation = state.formation
     north, east, down = (
         body.goal[0] - body.position[0],
         body.goal[1] - body.position[1],
         body.goal[2] - body.position[2],
     )
     to_goal = math.sqrt(north * north + east * east + down * down)
-    closing = length - mind.progress < 4.0
-    way = (north / to_goal, east / to_goal) if closing else (mind.along[0], mind.along[1])
+    closing = formation.to_go < 4.0
+    way = (north / to_goal, east / to_goal) if closing else (formation.along.real, formation.along.imag)
     outcome.arrived |= closing and to_goal < ARRIVAL_M
     speed = body.velocity[0] * way[0] + body.velocity[1] * way[1]
-    outcome.gain = 1.0 if outcome.arrived else speed / mind.limits.team_speed
-    outcome.slot_error = norm(norm(mind.slot_error[0], mind.slot_error[1]), mind.slot_error[2])
-    outcome.route_error = norm(norm(mind.route_error[0], mind.route_error[1]), mind.route_error[2])
-    outcome.effort = norm(mind.acceleration[0], mind.acceleration[1])
-    outcome.correction, outcome.advice[0], outcome.advice[1] = mind.correction, mind.advice[0], mind.advice[1]
+    outcome.gain = 1.0 if outcome.arrived else speed / state.limits.team_speed
+    outcome.slot_error = norm(norm(formation.slot_error[0], formation.slot_error[1]), formation.slot_error[2])
+    outcome.route_error = norm(norm(formation.route_error[0], formation.route_error[1]), formation.route_error[2])
+    outcome.effort = length(level(state.setpoint.acceleration))
+    outcome.correction, outcome.advice[0], outcome.advice[1] = (
+        state.correction,
+        state.shielded_action[0],
+        state.shielded_action[1],
+    )
 
 
 @inlined

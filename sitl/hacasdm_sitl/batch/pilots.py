@@ -14,9 +14,10 @@ from hacasdm_runtime.model.engine import Engine
 from hacasdm_sitl.batch.simulator import Simulator
 from hacasdm_sitl.batch.stepping import radio_draws, think
 from hacasdm_sitl.control.hmapf import FieldPilot
+from hacasdm_sitl.control.hostile import Hostile
 from hacasdm_sitl.control.planner import plan_actions
 
-Controller = Literal["policy", "planner", "hmapf", "teacher", "formation"]
+Controller = Literal["policy", "planner", "hmapf", "teacher", "formation", "hostile"]
 
 
 class Pilot(Protocol):
@@ -27,7 +28,7 @@ class Pilot(Protocol):
 
 
 class FormationPilot:
-    """Adds nothing to plain formation keeping, so that only the shield avoids obstacles."""
+    """Adds nothing to the nominal velocity."""
 
     uses_skills = False
 
@@ -45,6 +46,21 @@ class PlannerPilot:
 
     def __call__(self, simulator: Simulator) -> NDArray[np.float32]:
         return plan_actions(simulator.worlds, simulator.work[0], self._true_obstacles)
+
+
+class HostilePilot:
+    """Tries to crash. Each world's draws follow from its own seed."""
+
+    uses_skills = False
+
+    def __init__(self) -> None:
+        self._swarms: list[Hostile] = []
+
+    def __call__(self, simulator: Simulator) -> NDArray[np.float32]:
+        worlds = simulator.worlds
+        if not worlds.world["tick"].any():
+            self._swarms = [Hostile(int(seed)) for seed in worlds.world["random"]]
+        return np.stack([swarm(seen) for swarm, seen in zip(self._swarms, worlds.observation, strict=True)])
 
 
 class PolicyPilot:
@@ -82,29 +98,31 @@ class _Edge:
 
     def serve(self, simulator: Simulator) -> None:
         """Call it every tick. All the worlds began together, under one radio."""
-        world, minds = simulator.worlds.world, simulator.worlds.mind
+        world, states = simulator.worlds.world, simulator.worlds.state
         tick = int(world["tick"].max())
         if tick == 0:
-            self._history, self._answers = np.zeros((*minds.shape, HISTORY * SKILLS), np.float32), {}
+            self._history, self._answers = np.zeros((*states.shape, HISTORY * SKILLS), np.float32), {}
         if tick % SKILL_TICKS == 0:
             live = np.flatnonzero(world["live"])
             briefs = to_brief(simulator.worlds.observation[live])
-            skills = np.full(minds.shape, -1)
+            skills = np.full(states.shape, -1)
             skills[live] = self._allocator.allocate_teams(briefs, self._history[live], slice(None))
             self._history[live] = remember(self._history[live], skills[live])
-            draws = np.empty(minds.shape)
+            draws = np.empty(states.shape)
             radio_draws(simulator.worlds, draws)
             heard = (skills >= 0) & (draws < (1 - world["peer_loss"][:, None]) ** 2)
             self._answers[tick + 2 * int(world["peer_delay"].max())] = skills, heard
         if tick in self._answers:
             skills, heard = self._answers.pop(tick)
-            minds["skill"][heard], minds["edge_time"][heard] = skills[heard], minds["time"][heard]
+            states["skill"][heard], states["edge_time"][heard] = skills[heard], states["time"][heard]
 
 
 def make_pilot(controller: Controller, bundle: Bundle | None, fleet: Fleet, edge: bool) -> Pilot:
     if controller == "policy":
         assert bundle is not None
         return PolicyPilot(bundle, fleet, edge)
+    if controller == "hostile":
+        return HostilePilot()
     if controller == "hmapf":
         return FieldPilot(fleet)
     return FormationPilot() if controller == "formation" else PlannerPilot(controller == "teacher")

@@ -11,17 +11,19 @@ from numpy.typing import NDArray
 from hacasdm_runtime.agent.limits import class_limits, followable
 from hacasdm_runtime.config.fleet import Fleet, Handling
 from hacasdm_runtime.decision.layout import CONTROL_HZ, OBSERVATION_SIZE, TICK_S
-from hacasdm_runtime.decision.scan import SECTORS
 from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
-from hacasdm_runtime.decision.state import MEMBER, MIND, VIEW, WORK
+from hacasdm_runtime.decision.state import STATE, WORK
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.perception.range_image import COLUMNS, IMAGE, ROWS
+from hacasdm_runtime.perception.voxel_map import VOXEL_MAP
+from hacasdm_runtime.planning.formation import MEMBER
+from hacasdm_runtime.safety.message import MESSAGE
+from hacasdm_runtime.safety.separation import PAIR
 from hacasdm_sitl.batch.state import BODY, NEWS_TICKS, OUTCOME, SENT_TICKS, SUBSTEPS, WORLD, Worlds
 from hacasdm_sitl.batch.stepping import begin, step
 from hacasdm_sitl.physics.response import LAG_S
 from hacasdm_sitl.physics.tuning import advised_settings, tune_point_mass
 from hacasdm_sitl.world.courses import Course
-
-MOST_NEAR_TREES = 1024
 
 
 @dataclass(frozen=True)
@@ -53,56 +55,64 @@ class Simulator:
         self.worlds = Worlds(
             world=np.zeros(count, WORLD),
             body=np.zeros((count, drones), BODY),
-            mind=np.zeros((count, drones), MIND),
+            state=np.zeros((count, drones), STATE),
+            map=np.zeros((count, drones), VOXEL_MAP),
             team=np.zeros((count, drones, drones), MEMBER),
-            views=np.zeros((count, drones, 1), VIEW),
-            near=np.zeros((count, drones, 1, 3), np.float32),
-            region=np.zeros((count, 1), np.int32),
+            pairs=np.zeros((count, drones, drones), PAIR),
+            images=np.zeros((count, drones, 1), IMAGE),
+            messages=np.zeros((count, drones, 1), MESSAGE),
             outcome=np.zeros((count, drones), OUTCOME),
             observation=np.zeros((count, drones, OBSERVATION_SIZE), np.float32),
-            trees=np.zeros((count, 1, 3), np.float32),
+            scenes=np.zeros(0, np.float32),
+            scene_at=np.zeros((count, 2), np.int64),
             route=np.zeros((count, 1, 6)),
-            fence=np.zeros((count, 1, 4)),
+            fence=np.zeros((count, 1, 2), complex),
         )
         self.work = np.zeros((threads, 1), WORK)
-        self._ranges = np.zeros((threads, 2 * SECTORS), np.float32)  # twice the need, to keep threads apart
+        self._ranges = np.zeros((threads, ROWS * COLUMNS), np.float32)
+        self._scenes: dict[int, NDArray[np.float32]] = {}  # by world
+        self._scenes_end = 0
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
 
     def load(self, w: int, episode: Episode) -> None:
         """Start an episode in world `w`."""
         course, random = episode.course, np.random.default_rng([episode.seed, 1])
         conditions, edges = course.conditions, fence_edges(course.fence)
-        for name, table in (("trees", course.trees), ("route", course.route.table), ("fence", edges)):
+        for name, table in (("route", course.route.table), ("fence", edges)):
             self._fit(name, 1, len(table))[w, : len(table)] = table
-        self._fit("region", 1, len(course.trees) + 1)
-        self._fit("near", 2, min(len(course.trees) + 1, MOST_NEAR_TREES))
-
+        self._store_scene(w, course.scene)
         self.worlds.world[w] = 0
         world = self.worlds.world[w]
-        world["trees"], world["rows"], world["edges"] = len(course.trees), len(course.route.table), len(edges)
+        world["rows"], world["edges"] = len(course.route.table), len(edges)
         world["live"], world["limit"] = True, math.ceil(course.time_limit_s * CONTROL_HZ)
         world["random"] = random.integers(2**63)
         blowing = random.uniform(0, math.tau)
         world["wind"] = conditions.wind_mps * math.cos(blowing), conditions.wind_mps * math.sin(blowing)
         world["gust_mps"], world["range_noise"] = conditions.gust_mps, conditions.range_noise
         world["command_delay"] = round(conditions.command_delay_s * CONTROL_HZ * SUBSTEPS)
-        world["peer_delay"], world["peer_loss"] = _ticks(conditions.peer_delay_s), conditions.peer_loss
+        world["peer_delay"], world["peer_loss"] = max(_ticks(conditions.peer_delay_s), 1), conditions.peer_loss
         if world["command_delay"] >= (SENT_TICKS - 1) * SUBSTEPS or world["peer_delay"] >= NEWS_TICKS:
             raise InputError("the batch simulator takes command delays under 0.7 s, and radio delays up to 1.5 s")
 
         bodies = self._place_bodies(w, episode, random)
-        self._deepen_views(int(bodies["latency"].max() + world["peer_delay"]) + 1)
-        minds, flags = self.worlds.mind[w], {"shield": episode.shield, "sharing": episode.sharing}
-        teams, fleet = self.worlds.team[w], episode.fleet
-        configure(minds, teams, fleet, course.route, episode.handling, thinnest_m=course.thinnest_m, **flags)
-        minds["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
+        self._deepen("images", int(bodies["latency"].max() + world["peer_delay"]) + 1)
+        self._deepen("messages", int(world["peer_delay"]) + 1)
+        states, fleet, flags = (
+            self.worlds.state[w],
+            episode.fleet,
+            {"shield": episode.shield, "sharing": episode.sharing},
+        )
+        states.view(np.uint8)[:] = self.worlds.pairs[w].view(np.uint8)[:] = 0
+        rows = states, self.worlds.map[w], self.worlds.team[w], self.worlds.pairs[w]
+        configure(*rows, fleet, course.route, episode.handling, thinnest_m=course.thinnest_m, **flags)
+        states["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
         held = fleet.held_to(episode.handling)
         for index, (drone, draw) in enumerate(zip(fleet.drones, random.random(len(bodies)), strict=True)):
             kind = drone.autopilot or ("px4" if draw < episode.px4_share else "ardupilot")
             read = advised_settings(kind, fleet.vehicle(index))
             limits = followable(class_limits(held.vehicle(index)), read)
             rate(
-                minds[index],
+                states[index],
                 held.vehicle(index),
                 **limits._asdict(),
                 link_delay_s=world["command_delay"] * TICK_S / SUBSTEPS,
@@ -119,8 +129,6 @@ class Simulator:
             step(self.worlds, bounds[thread], bounds[thread + 1], actions, self.work[thread], self._ranges[thread])
 
         list((self._pool.map if self._pool else map)(share, range(len(self.work))))
-        if self.worlds.world["crowded"].any():
-            raise InputError(f"over {MOST_NEAR_TREES} trees stand within one camera's range: too dense to fly through")
 
     def finished(self) -> NDArray[np.bool_]:
         """The live worlds in which every drone has arrived, or time has run out."""
@@ -140,7 +148,8 @@ class Simulator:
         bodies["heading_bias"] = random.normal(0, conditions.heading_bias_rad, count)
         bodies["radius"] = [vehicle.radius_m for vehicle in vehicles]
         bodies["true_accel"] = [episode.true_accel_mps2.get(drone.vehicle_class, 0.0) for drone in fleet.drones]
-        bodies["view_rad"] = [math.radians(camera.view_deg) for camera in cameras]
+        bodies["vertical_view"] = [math.radians(camera.vertical_view_deg) for camera in cameras]
+        bodies["horizontal_view"] = [math.radians(camera.view_deg) for camera in cameras]
         bodies["thinnest"] = [math.radians(camera.thinnest_deg) for camera in cameras]
         bodies["latency"] = [_ticks(camera.latency_s) for camera in cameras]
         bodies["period"] = [_ticks(1 / camera.rate_hz) for camera in cameras]
@@ -157,15 +166,32 @@ class Simulator:
             self.worlds = self.worlds._replace(**{name: array})
         return array
 
-    def _deepen_views(self, depth: int) -> None:
-        """Make room for `depth` ticks of scans, keeping those that other worlds have in flight."""
-        old = self.worlds.views
+    def _deepen(self, name: str, depth: int) -> None:
+        """Make room for `depth` ticks in the named ring, keeping what other worlds have in flight."""
+        old = getattr(self.worlds, name)
         if old.shape[2] < depth:
-            views = np.zeros((*old.shape[:2], depth), VIEW)
+            ring = np.zeros((*old.shape[:2], depth), old.dtype)
             for w in np.flatnonzero(self.worlds.world["live"]):
                 ticks = self.worlds.world["tick"][w] - np.arange(old.shape[2])
-                views[w][:, ticks % depth] = old[w][:, ticks % old.shape[2]]
-            self.worlds = self.worlds._replace(views=views)
+                ring[w][:, ticks % depth] = old[w][:, ticks % old.shape[2]]
+            self.worlds = self.worlds._replace(**{name: ring})
+
+    def _store_scene(self, w: int, scene: NDArray[np.float32]) -> None:
+        """Add a scene to the pool. When that is full, it is packed again without those that no world uses."""
+        self._scenes.pop(w, None)
+        twin = next((other for other, held in self._scenes.items() if held is scene), None)
+        if twin is None and self._scenes_end + len(scene) > len(self.worlds.scenes):
+            kept, self._scenes, self._scenes_end = self._scenes, {}, 0
+            needed = len(scene) + sum({id(held): len(held) for held in kept.values()}.values())
+            self.worlds = self.worlds._replace(scenes=np.empty(2 * needed, np.float32))
+            for other, held in kept.items():
+                self._store_scene(other, held)
+        if twin is None:
+            start, self._scenes_end = self._scenes_end, self._scenes_end + len(scene)
+            self.worlds.scenes[start : self._scenes_end], self.worlds.scene_at[w] = scene, (start, self._scenes_end)
+        else:
+            self.worlds.scene_at[w] = self.worlds.scene_at[twin]
+        self._scenes[w] = scene
 
 
 def _ticks(seconds: float) -> int:

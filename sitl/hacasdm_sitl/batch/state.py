@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hacasdm_runtime.jit import Array, record
+from hacasdm_runtime.jit import Array, inlined, record
 from hacasdm_sitl.physics.response import LOOPS
 
 SUBSTEPS = 2
@@ -17,19 +17,17 @@ WORLD = record(
     ("limit", "i8"),  # the last tick of the episode
     ("live", "?"),  # an episode is under way
     ("random", "u8"),  # the state of this world's own generator, so that an episode depends on its seed alone
-    ("trees", "i8"),  # how many rows of each table are in use
-    ("rows", "i8"),
+    ("first_tick", "i8"),  # before the episode: when the radios came on, and the cameras
+    ("first_image", "i8"),
+    ("rows", "i8"),  # how many of each table are in use
     ("edges", "i8"),
     ("wind", "f8", 2),
     ("gust", "f8", 2),
     ("gust_mps", "f8"),
     ("command_delay", "i8"),  # substeps
-    ("peer_delay", "i8"),  # ticks
+    ("peer_delay", "i8"),  # ticks, 1 at least
     ("peer_loss", "f8"),
     ("range_noise", "f8"),
-    ("region", "i8"),  # how many trees are listed as near the swarm
-    ("region_at", "f8", 3),  # the north and east of that list's middle, and its radius
-    ("crowded", "?"),  # more trees were near one drone than there is room to list
 )
 
 BODY = record(
@@ -47,26 +45,26 @@ BODY = record(
     ("heading_bias", "f8"),
     ("radius", "f8"),
     ("true_accel", "f8"),  # the most that the airframe gives, whatever is asked; 0 for no such limit
-    ("view_rad", "f8"),  # the camera
+    ("horizontal_view", "f8"),  # the camera, in radians and metres
+    ("vertical_view", "f8"),
     ("range", "f8"),
     ("thinnest", "f8"),
     ("latency", "i8"),  # ticks
     ("period", "i8"),
-    ("near", "i8"),  # how many trees are listed as near it
-    ("near_at", "f8", 2),
+    ("was", "f8", 3),  # its position a tick ago
     ("goal", "f8", 3),
     ("sent", "f8", (SENT_TICKS, 10)),  # setpoints: position (NaN for none), velocity, acceleration, yaw rate
     ("reported", "f8", (NEWS_TICKS, 6)),  # its estimate: position, velocity
 )
 
 OUTCOME = record(
-    ("gap", "f4"),  # the least true gap to a trunk, drone or fence during the tick, up to 1 m; negative is contact
+    ("gap", "f4"),  # the least true gap to anything solid or the fence during the tick, up to 1 m; negative is contact
     ("gain", "f4"),  # speed toward the goal, as a share of the team's cruise
     ("slot_error", "f4"),  # m, about the team's centre
     ("route_error", "f4"),
     ("effort", "f4"),  # acceleration, m/s²
     ("correction", "f4"),  # by the shield, m/s
-    ("advice", "f4", 2),  # the shield's, as an action
+    ("advice", "f4", 2),  # the shielded action
     ("arrived", "?"),
 )
 """What one tick brought one drone."""
@@ -79,23 +77,32 @@ class Worlds(NamedTuple):
     """WORLD [W]"""
     body: Array
     """BODY [W, N]: the truth."""
-    mind: Array
-    """MIND [W, N]: what each drone believes."""
+    state: Array
+    """STATE [W, N]: what each drone believes."""
+    map: Array
+    """VOXEL_MAP [W, N]"""
     team: Array
     """MEMBER [W, N, N]"""
-    views: Array
-    """VIEW [W, N, depth]: each camera's latest scans, by tick."""
-    near: Array
-    """float32 [W, N, K, 3]: the trees near each drone."""
-    region: Array
-    """int32 [W, M]: the trees near the swarm."""
+    pairs: Array
+    """PAIR [W, N, N]"""
+    images: Array
+    """IMAGE [W, N, depth]: each camera's latest, by tick."""
+    messages: Array
+    """MESSAGE [W, N, depth]: what each drone last sent, by tick."""
     outcome: Array
     """OUTCOME [W, N]"""
     observation: Array
     """float32 [W, N, observation]"""
-    trees: Array
-    """float32 [W, M, 3]"""
+    scenes: Array
+    """float32: the worlds' scenes, end to end. Worlds that cross one scan share it."""
+    scene_at: Array
+    """int64 [W, 2]: where each world's starts and ends."""
     route: Array
     """float64 [W, rows, 6]"""
     fence: Array
-    """float64 [W, edges, 4]"""
+    """complex128 [W, edges, 2]"""
+
+
+@inlined
+def scene_of(worlds: Worlds, w: int) -> Array:
+    return worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]]

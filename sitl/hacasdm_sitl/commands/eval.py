@@ -16,9 +16,9 @@ class EvalOptions:
 
     episodes: int = 200
     """How many to fly."""
-    controller: Literal["policy", "planner", "hmapf", "teacher", "formation"] = "policy"
+    controller: Literal["policy", "planner", "hmapf", "teacher", "formation", "hostile"] = "policy"
     """The bundle's policy, the planner or HMAPF's potential field on the onboard map, the teacher (the planner on the
-    true obstacles), or plain formation keeping."""
+    true obstacles), the nominal velocity alone, or actions that try to crash."""
     out: Path | None = None
     """A folder for `report.html`, which lists every failure and replays the first."""
     jobs: int | None = None

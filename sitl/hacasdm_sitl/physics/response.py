@@ -6,7 +6,7 @@ is a complex number, north + i east. The vertical axis has loops of its own, who
 
 import math
 
-from hacasdm_runtime.geometry import GRAVITY
+from hacasdm_runtime.geometry import GRAVITY, limited
 from hacasdm_runtime.jit import Record, inlined, kernel, record
 
 DRAG_PER_S = 0.45
@@ -48,13 +48,6 @@ LOOPS = record(
     ("lean_rate", "c16"),  # m/s³, which it feeds forward
 )
 """One autopilot's horizontal loops, or its vertical ones."""
-
-
-@inlined
-def limited(vector: complex, limit: float) -> complex:
-    """`vector`, no longer than `limit`."""
-    squared = vector.real * vector.real + vector.imag * vector.imag
-    return vector if squared <= limit * limit else vector * (limit / math.sqrt(squared))
 
 
 @inlined
