@@ -7,7 +7,7 @@ from hacasdm_runtime.geometry import length, level, limited, norm, to_segment
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
 from hacasdm_runtime.planning.formation import ARRIVAL_M
 from hacasdm_sitl.batch.chance import normal
-from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds, scene_of
+from hacasdm_sitl.batch.state import SENT_TICKS, SUBSTEPS, Worlds
 from hacasdm_sitl.physics.response import DRAG_PER_S, follow_lean, run_loops, settle
 from hacasdm_sitl.physics.wander import next_wander
 from hacasdm_sitl.scoring.contact import sphere_gap
@@ -72,7 +72,7 @@ def judge(worlds: Worlds, w: int) -> None:
     for index in range(len(bodies)):
         body, outcome = bodies[index], worlds.outcome[w, index]
         was, now = (body.was[0], body.was[1], body.was[2]), (body.position[0], body.position[1], body.position[2])
-        gap = gap_to_scene(scene_of(worlds, w), was, now, body.radius, NEAR_GAP_M)
+        gap = gap_to_scene(worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]], was, now, body.radius, NEAR_GAP_M)
         for edge in range(world.edges):
             to_edge = to_segment(level(body.position), worlds.fence[w, edge, 0], worlds.fence[w, edge, 1])
             gap = min(gap, length(to_edge) - body.radius)

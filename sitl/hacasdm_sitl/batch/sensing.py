@@ -13,7 +13,7 @@ from hacasdm_runtime.planning import formation
 from hacasdm_runtime.rate import TICK_S
 from hacasdm_runtime.safety import exchange
 from hacasdm_sitl.batch.chance import uniform
-from hacasdm_sitl.batch.state import NEWS_TICKS, Worlds, scene_of
+from hacasdm_sitl.batch.state import NEWS_TICKS, Worlds
 from hacasdm_sitl.world.camera import cast_image, draw_drone
 
 UNKNOWN_SHARE = 0.05
@@ -44,7 +44,7 @@ def estimate(world: Record, body: Record) -> None:
 @kernel
 def capture(worlds: Worlds, w: int, ranges: Array) -> None:
     """Take this tick's position estimates and images."""
-    world, bodies, scene = worlds.world[w], worlds.body[w], scene_of(worlds, w)
+    world, bodies, scene = worlds.world[w], worlds.body[w], worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]]
     for index in range(len(bodies)):
         body = bodies[index]
         estimate(world, body)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hacasdm_runtime.jit import Array, inlined, record
+from hacasdm_runtime.jit import Array, record
 from hacasdm_sitl.physics.response import LOOPS
 
 SUBSTEPS = 2
@@ -101,8 +101,3 @@ class Worlds(NamedTuple):
     """float64 [W, rows, 6]"""
     fence: Array
     """complex128 [W, edges, 2]"""
-
-
-@inlined
-def scene_of(worlds: Worlds, w: int) -> Array:
-    return worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]]

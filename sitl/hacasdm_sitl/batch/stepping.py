@@ -18,8 +18,8 @@ _CLIMB_STEP_M = 0.25
 
 
 @inlined
-def _outbox(worlds: Worlds, w: int, index: int) -> Record:
-    return worlds.messages[w, index, worlds.world[w].tick % worlds.messages.shape[2]]
+def _outbox(worlds: Worlds, w: int) -> int:
+    return worlds.world[w].tick % worlds.messages.shape[2]
 
 
 @kernel
@@ -50,7 +50,7 @@ def begin(worlds: Worlds, w: int, work: Array, ranges: Array) -> None:
             state, body = worlds.state[w, index], bodies[index]
             if world.tick >= world.first_tick:
                 maps = worlds.map[w, index], worlds.team[w, index], worlds.pairs[w, index]
-                follow(state, maps[0], maps[1], maps[2], _outbox(worlds, w, index), False, work[0])
+                follow(state, maps[0], maps[1], maps[2], worlds.messages[w, index, _outbox(worlds, w)], False, work[0])
             else:
                 note_error(state.guard.tube, level(body.reported[world.tick % NEWS_TICKS]) - state.pad)
             body.position[2] -= lower
@@ -79,7 +79,7 @@ def step(worlds: Worlds, first: int, last: int, actions: Array, work: Array, ran
         if worlds.world[w].live:
             fence = worlds.fence[w, : worlds.world[w].edges]
             for index in range(worlds.body.shape[1]):
-                state, pairs, message = worlds.state[w, index], worlds.pairs[w, index], _outbox(worlds, w, index)
+                state, pairs, message = worlds.state[w, index], worlds.pairs[w, index], worlds.messages[w, index, _outbox(worlds, w)]
                 act(state, worlds.map[w, index], pairs, fence, actions[w, index], False, message, work[0])
             send_setpoints(worlds, w)
             move(worlds, w)

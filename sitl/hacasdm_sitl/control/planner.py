@@ -12,7 +12,7 @@ from hacasdm_runtime.decision.observation import intrusion, try_commands
 from hacasdm_runtime.geometry import length
 from hacasdm_runtime.jit import Array, Record, kernel
 from hacasdm_runtime.planning.fan import STEPS, command_of, offset_of
-from hacasdm_sitl.batch.state import Worlds, scene_of
+from hacasdm_sitl.batch.state import Worlds
 from hacasdm_sitl.world.gaps import gap_to_solids
 
 _INTRUSION_COST = 6.0  # against squared m/s of change
@@ -43,7 +43,7 @@ def _plan_all(worlds: Worlds, true_obstacles: bool, work: Array, actions: Array)
                 cost = length(change) ** 2
                 if cost < least and true_obstacles:
                     cost += _INTRUSION_COST * _true_intrusion(
-                        state, worlds.body[w, index], scene_of(worlds, w), fan, command
+                        state, worlds.body[w, index], worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]], fan, command
                     )
                 elif cost < least:
                     cost += _INTRUSION_COST * (0.5 * state.observation[TRIED + command]) ** 2
