@@ -119,12 +119,13 @@ def name_bundle(path: Path | None, bundle: Bundle) -> str:
 def _describe_world(flight: Flight) -> dict[str, str]:
     """What the flags and the course came to."""
     conditions, names = flight.course.conditions, [drone.vehicle_class for drone in flight.fleet.drones]
-    others = {"Branches": flight.course.limbs, "Walls": flight.course.blocks, "Scan points": flight.course.points}
+    course = flight.course
+    counts = {"Branches": len(course.limbs), "Walls": len(course.blocks), "Scan points": len(course.points)}
     return {
         "Fleet": ", ".join(f"{names.count(name)} {name}" for name in flight.fleet.classes),
-        "Trunks": f"{len(flight.course.trees):,}",
-        **{name: f"{len(rows):,}" for name, rows in others.items() if len(rows)},
-        "Thinnest obstacle, as the drones are told": f"{flight.course.thinnest_m:g} m",
+        "Trunks": f"{len(course.trees):,}",
+        **{name: f"{count:,}" for name, count in counts.items() if count},
+        "Thinnest obstacle, as the drones are told": f"{course.thinnest_m:g} m",
         "Wind": f"{conditions.wind_mps:g} m/s, with gusts of {conditions.gust_mps:g} m/s",
         "Radio": f"{conditions.peer_delay_s:g} s late, {100 * conditions.peer_loss:g}% lost",
         "Position error": f"{conditions.position_bias_m:g} m",
