@@ -23,6 +23,9 @@ SetPositionTargetLocalNed = message_type("SET_POSITION_TARGET_LOCAL_NED")
 StatusText = message_type("STATUSTEXT")
 SysStatus = message_type("SYS_STATUS")
 Timesync = message_type("TIMESYNC")
+Tunnel = message_type("TUNNEL")
+V2Extension = message_type("V2_EXTENSION")
+Vibration = message_type("VIBRATION")
 
 _TEXT_SIZE = 50  # bytes in one STATUSTEXT
 _LONGEST_TEXT = 500

@@ -5,15 +5,12 @@ Measurements travel as integers, so that no packet can hold a NaN. `unpack` rais
 
 import struct
 from enum import IntEnum
-from math import remainder, tau
 from typing import Any, NamedTuple
-
-import numpy as np
-
-from hacasdm_runtime.decision.scan import SECTORS, Scan
 
 EDGE_ID, OPERATOR_ID, EVERYONE = 254, 255, 0
 BODY_SIZE = 120
+"""What one frame holds. A longer body goes in `pieces`."""
+NONCE_SIZE = 8
 
 Vector = tuple[float, float, float]
 
@@ -31,7 +28,8 @@ class Kind(IntEnum):
     FINDING = 7  # drone to operator, after a status: `Remark`, where `grave` bars a start
     ORDER = 8  # operator to drone: see `orders`
     ANSWER = 9  # its reply: `Remark`, where `grave` is a refusal
-    FIRST_HALF = 10  # of a body too long for one frame; the link joins it to the rest
+    IMAGE = 10  # drone to its peers: `images.pack_image`
+    RELAY = 11  # drone to its peers: `Relayed`, the state of another that some of them do not hear
 
 
 class Phase(IntEnum):
@@ -52,6 +50,8 @@ class Phase(IntEnum):
 
 STOPPED_NOTE = "the agent was stopped"
 """The note of a drone that is in its landing phase, yet is being left to hover."""
+BREAKS_TEXT = "invariant breaks"
+"""How the status text begins that gives their count so far."""
 
 
 def describe(phase: Phase, note: str) -> str:
@@ -65,58 +65,63 @@ class State(NamedTuple):
     phase: int
     airborne: bool
     member: bool  # it keeps its slot in the formation
-    hears: int  # bit k is set if it hears the drone at index k
+    hears: int  # bit k is set if it hears the drone at index k, without a relay
     speed_limit_mps: float
-    coast_s: float  # should its agent die, it flies on for its speed times this
     position: Vector | None  # None without an estimate
     velocity: Vector
-    scan: Scan | None  # one that it has not sent before
+    plan: bytes = b""  # `Decider.announce()`; empty without an estimate
 
 
-_HEARS_SIZE = 13  # a bit for each of a fleet's drones, and all the room that a scan leaves
-_STATE = struct.Struct(f"<BB{_HEARS_SIZE}sHB3i3h")
-_SCAN = struct.Struct("<HhhhhH")
-_AIRBORNE, _MEMBER, _LOCATED = 1, 2, 4
+_STATE = struct.Struct("<BBH3i3hB")  # the last is the length of `hears`, which follows
+AIRBORNE, MEMBER, LOCATED = 1, 2, 4
 
 
-def pack_state(state: State, now_s: float) -> bytes:
-    """The body of a state packet sent at `now_s`."""
-    phase, airborne, member, hears, speed_limit_mps, coast_s, position, velocity, scan = state
+def pack_state(state: State) -> bytes:
+    """The body of a state packet."""
+    phase, airborne, member, hears, speed_limit_mps, position, velocity, plan = state
     north, east, down = position or (0.0, 0.0, 0.0)
-    flags = airborne * _AIRBORNE | member * _MEMBER | (position is not None) * _LOCATED
-    body = _STATE.pack(
-        phase, flags, hears.to_bytes(_HEARS_SIZE, "little"), round(speed_limit_mps * 1000), round(coast_s * 10),
-        round(north * 1000), round(east * 1000), round(down * 1000),
-        round(velocity[0] * 100), round(velocity[1] * 100), round(velocity[2] * 100),
+    flags = airborne * AIRBORNE | member * MEMBER | (position is not None) * LOCATED
+    hears_size = (hears.bit_length() + 7) // 8
+    fields = _STATE.pack(
+        phase, flags, round(speed_limit_mps * 1000), round(north * 1000), round(east * 1000), round(down * 1000),
+        round(velocity[0] * 100), round(velocity[1] * 100), round(velocity[2] * 100), hears_size,
     )  # fmt: skip
-    if scan is None or position is None or abs(scan.north - north) + abs(scan.east - east) > 300:
-        return body
-    header = _SCAN.pack(
-        round((now_s - scan.time_s) * 1000), round((scan.north - north) * 100), round((scan.east - east) * 100),
-        round(remainder(scan.first_bearing, tau) * 1e4), round(scan.step * 1e5), round(scan.reach_m * 100),
-    )  # fmt: skip
-    return body + header + scan.ranges.tobytes()
+    return fields + hears.to_bytes(hears_size, "little") + plan
 
 
-def unpack_state(body: bytes, sent_s: float) -> State:
-    """A state that was sent at `sent_s` on the reader's clock."""
-    if len(body) not in (_STATE.size, _STATE.size + _SCAN.size + SECTORS):
+def unpack_state(body: bytes) -> State:
+    """Read a body."""
+    if len(body) < _STATE.size or len(body) < (plan_at := _STATE.size + body[_STATE.size - 1]):
         raise ValueError("not a state")
-    phase, flags, hears, speed, coast, north, east, down, to_north, to_east, to_down = _STATE.unpack_from(body)
-    north, east = north / 1000, east / 1000
-    scan = None
-    if len(body) > _STATE.size:
-        age, scan_north, scan_east, bearing, step, reach = _SCAN.unpack_from(body, _STATE.size)
-        if step <= 0 or not reach:
-            raise ValueError("an empty scan")
-        ranges = np.frombuffer(bytearray(body[-SECTORS:]), np.uint8)
-        place = north + scan_north / 100, east + scan_east / 100
-        scan = Scan(sent_s - age / 1000, *place, bearing / 1e4, step / 1e5, reach / 100, ranges)
-    position = (north, east, down / 1000) if flags & _LOCATED else None
+    phase, flags, speed, north, east, down, to_north, to_east, to_down, _ = _STATE.unpack_from(body)
+    position = (north / 1000, east / 1000, down / 1000) if flags & LOCATED else None
     velocity = to_north / 100, to_east / 100, to_down / 100
-    airborne, member = flags & _AIRBORNE > 0, flags & _MEMBER > 0
-    hears = int.from_bytes(hears, "little")
-    return State(phase, airborne, member, hears, speed / 1000, coast / 10, position, velocity, scan)
+    hears, plan = int.from_bytes(body[_STATE.size : plan_at], "little"), body[plan_at:]
+    return State(phase, flags & AIRBORNE > 0, flags & MEMBER > 0, hears, speed / 1000, position, velocity, plan)
+
+
+_RELAYED = struct.Struct(f"<B{NONCE_SIZE}sH")
+
+
+class Relayed(NamedTuple):
+    """A state packet, with all that a reader who never heard its sender needs to know of it."""
+
+    source: int  # the id of the drone whose state it is
+    nonce: bytes  # that drone's
+    sent_s: float  # on the holder's clock
+    body: bytes  # as it was sent
+
+    def pack(self, now_s: float) -> bytes:
+        """The body of a relay packet sent at `now_s`."""
+        return _RELAYED.pack(self.source, self.nonce, round((now_s - self.sent_s) * 1000)) + self.body
+
+    @classmethod
+    def unpack(cls, body: bytes, sent_s: float) -> "Relayed":
+        """Read the body of a relay packet that was sent at `sent_s` on the reader's clock."""
+        if len(body) < _RELAYED.size:
+            raise ValueError("not a relayed state")
+        source, nonce, age_ms = _RELAYED.unpack_from(body)
+        return cls(source, nonce, sent_s - age_ms / 1000, body[_RELAYED.size :])
 
 
 _STATUS = struct.Struct("<BB??bBBBH3i8s8s8sI")

@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable
 
 from hacasdm_runtime.config.site import Link
-from hacasdm_runtime.link.mavlink import Framer
 from hacasdm_runtime.link.packets import EDGE_ID, EVERYONE
-from hacasdm_runtime.link.swarm import target_of
+from hacasdm_runtime.link.swarm import datagrams
 from hacasdm_runtime.link.transports import Address, Udp, open_link
 
 
@@ -31,13 +30,12 @@ class Radio:
         self.transport = Udp(own, others.values())
 
     def send(self, frames: bytes) -> None:
-        """Send sealed frames, each to its target."""
-        if not self._routes:
-            self.transport.send(frames)
-            return
-        for frame in Framer().feed(frames):
-            for address in self._routes.get(target_of(frame), ()):
-                self.transport.send(frame, address)
+        """Send sealed packets, each to its target as one datagram."""
+        for target, packet in datagrams(frames):
+            if not self._routes:
+                self.transport.send(packet)
+            for address in self._routes.get(target, ()):
+                self.transport.send(packet, address)
 
     def serve(self, receive: Callable[[bytes, float], bytes]) -> None:
         """Hand what has arrived to `receive`, with the monotonic time, and send each reply back where it came from."""

@@ -3,27 +3,32 @@
 Each end draws a nonce when it starts. It believes a sender only after that sender has answered a fresh challenge, and
 from then on only packets whose time rises. Times count from the sender's start, so no date is needed, and the
 challenge's round trip sets them against the reader's clock.
+
+A long body goes ahead of its frame in `pieces`, and the frame signs their receipt.
 """
 
 import hashlib
 import hmac
 import secrets
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hacasdm_runtime.link.mavlink import CHECKSUM_SIZE, SIGNATURE_SIZE, SIGNED_FLAG, V2_HEADER_SIZE, V2_MAGIC, Encoder
 from hacasdm_runtime.link.messages import COMPANION_COMPONENT, mav
-from hacasdm_runtime.link.packets import BODY_SIZE, EVERYONE, Kind
+from hacasdm_runtime.link.packets import BODY_SIZE, EVERYONE, NONCE_SIZE, Kind
+from hacasdm_runtime.link.pieces import Joiner, cut
 
-VERSION = 1
-NONCE_SIZE = 8
+VERSION = 2
 STAMPS_PER_S = 100_000
 OLDEST_PACKET_S = 3.0
 
 _EXPERIMENTAL = 0x80  # TUNNEL's payload type is 0x8000 + 256 × version + kind
-_SECOND_HALF = 0x80  # added to the kind
+_IN_PIECES = 0x80  # added to the kind
 _TUNNEL = struct.Struct("<BBBBB8s")  # kind, version, target system and component, length, nonce
+_BODY_AT = V2_HEADER_SIZE + _TUNNEL.size
+_BODY_END = -CHECKSUM_SIZE - SIGNATURE_SIZE
 _TUNNEL_ID = mav.MAVLINK_MSG_ID_TUNNEL.to_bytes(3, "little")
 _PROOF = struct.Struct("<8sQ")
 _TAG_SIZE = 6
@@ -53,7 +58,6 @@ class Session:
     echo: int = 0  # the stamp of our newest challenge that it answered
     proofs: int = 0
     stamps: dict[int, int] = field(default_factory=dict)  # the newest of each kind
-    first_half: bytes = b""
 
 
 def sign(unsigned: bytes, secret: bytes) -> bytes:
@@ -66,62 +70,107 @@ def target_of(frame: bytes) -> int:
     return frame[V2_HEADER_SIZE + 2]
 
 
+def kind_of(frame: bytes) -> int:
+    """The kind of the packet that a signed frame ends."""
+    return frame[V2_HEADER_SIZE] & ~_IN_PIECES
+
+
+def datagrams(sealed: bytes) -> Iterator[tuple[int, bytes]]:
+    """The target and the frames of each packet in what `SwarmLink.seal` gave."""
+    start = at = 0
+    while at < len(sealed):
+        frame_at, signed = at, sealed[at + 2]
+        at += V2_HEADER_SIZE + sealed[at + 1] + CHECKSUM_SIZE + signed * SIGNATURE_SIZE
+        if signed:
+            yield target_of(sealed[frame_at:at]), sealed[start:at]
+            start = at
+
+
 def resign(frame: bytes, secret: bytes) -> bytes:
-    """A signed frame under another secret."""
-    return frame[:-_TAG_SIZE] + sign(frame[:-_TAG_SIZE], secret)
+    """A packet's frame under another secret."""
+    return frame[:-_TAG_SIZE] + sign(frame[:-_TAG_SIZE], secret) if frame[2] == SIGNED_FLAG else frame
+
+
+def in_pieces(frame: bytes) -> bool:
+    """Whether a signed frame holds a receipt in place of its packet's body."""
+    return frame[V2_HEADER_SIZE] >= _IN_PIECES
+
+
+def contents(frame: bytes) -> tuple[int, bytes, bytes]:
+    """The version, the nonce, and the body or receipt of a signed frame."""
+    payload = frame[V2_HEADER_SIZE:_BODY_END].ljust(_TUNNEL.size + BODY_SIZE, b"\0")
+    _, version, _, _, length, nonce = _TUNNEL.unpack_from(payload)
+    return version & ~_EXPERIMENTAL, nonce, payload[_TUNNEL.size : _TUNNEL.size - NONCE_SIZE + length]
 
 
 class SwarmLink:
-    """One end of the link, without I/O. `now_s` is any monotonic clock."""
+    """One end of the link, without I/O. `now_s` is any monotonic clock. Another `version` is for reading old logs."""
 
-    def __init__(self, system_id: int, secret: bytes, now_s: float, nonce: bytes | None = None) -> None:
+    def __init__(
+        self, system_id: int, secret: bytes, now_s: float, nonce: bytes | None = None, version: int = VERSION
+    ) -> None:
         self.system_id = system_id
         self.nonce = nonce or secrets.token_bytes(NONCE_SIZE)
         self.sessions: dict[int, Session] = {}
         self.twins: set[int] = set()  # ids that two senders answer to
         self.other_versions: dict[int, int] = {}  # by id
-        self._secret = secret
+        self._secret, self._version = secret, version
+        self._joiner = Joiner()
+        self._long_bodies: dict[bytes, bytes] = {}  # of the last `authentic` frames, by the frame that signs each
         self._start_s = now_s
         self._encoder = Encoder(system_id, COMPANION_COMPONENT)
         self._stamp = 0
         self._challenged_s: dict[int, float] = {}
 
     def seal(self, kind: Kind, body: bytes, now_s: float, target: int = EVERYONE) -> bytes:
-        """The signed frame of a packet, or two if its body is over `BODY_SIZE`."""
+        """The frames of a packet: a signed one, after its pieces if the body is over `BODY_SIZE`."""
         if len(body) <= BODY_SIZE:
             return self._frame(kind, body, now_s, target)
-        if len(body) > 2 * BODY_SIZE:
-            raise ValueError(f"a body of {len(body)} bytes is over the limit of {2 * BODY_SIZE}")
-        first = self._frame(Kind.FIRST_HALF, body[:BODY_SIZE], now_s, target)
-        return first + self._frame(kind | _SECOND_HALF, body[BODY_SIZE:], now_s, target)
+        pieces, receipt = cut(body, target)
+        return b"".join(map(self._encoder.encode, pieces)) + self._frame(kind | _IN_PIECES, receipt, now_s, target)
 
     def _frame(self, kind: int, body: bytes, now_s: float, target: int) -> bytes:
         self._stamp = max(self._stamp + 1, round((now_s - self._start_s) * STAMPS_PER_S))
-        payload = _TUNNEL.pack(kind, _EXPERIMENTAL | VERSION, target, 0, NONCE_SIZE + len(body), self.nonce) + body
+        payload = (
+            _TUNNEL.pack(kind, _EXPERIMENTAL | self._version, target, 0, NONCE_SIZE + len(body), self.nonce) + body
+        )
         frame = self._encoder.frame(mav.MAVLINK_MSG_ID_TUNNEL, payload, SIGNED_FLAG)
         frame += (self._stamp << 8).to_bytes(SIGNATURE_SIZE - _TAG_SIZE, "little")
         return frame + sign(frame, self._secret)
 
-    def authentic(self, frames: list[bytes]) -> list[bytes]:
-        """Those of a `Framer`'s frames that are for this end, and signed with the secret."""
-        kept = []
+    def authentic(self, frames: list[bytes], logged: bool = False) -> list[bytes]:
+        """Those of a `Framer`'s frames that make whole packets for this end, signed with the secret.
+
+        The signatures of `logged` frames were checked in flight.
+        """
+        kept, self._long_bodies = [], {}
         for frame in frames:
-            is_signed_tunnel = frame[0] == V2_MAGIC and frame[2] == SIGNED_FLAG and frame[7:10] == _TUNNEL_ID
-            for_us = is_signed_tunnel and target_of(frame) in (EVERYONE, self.system_id) and frame[5] != self.system_id
-            if for_us and hmac.compare_digest(sign(frame[:-_TAG_SIZE], self._secret), frame[-_TAG_SIZE:]):
-                kept.append(frame)
+            if frame[2] != SIGNED_FLAG or frame[7:10] != _TUNNEL_ID or frame[0] != V2_MAGIC:
+                self._joiner.add(frame)
+                continue
+            if target_of(frame) not in (EVERYONE, self.system_id) or frame[5] == self.system_id:
+                continue
+            if not (logged or hmac.compare_digest(sign(frame[:-_TAG_SIZE], self._secret), frame[-_TAG_SIZE:])):
+                continue
+            if in_pieces(frame):
+                if (joined := self._joiner.take(frame[_BODY_AT:_BODY_END])) is None:
+                    continue
+                pieces, self._long_bodies[frame] = joined
+                kept += pieces
+            kept.append(frame)
         return kept
 
     def open(self, authentic: list[bytes], now_s: float) -> tuple[list[Packet], bytes]:
-        """The packets in `authentic` frames, and the challenges and proofs to send back at once."""
+        """The packets in what `authentic` last gave, and the challenges and proofs to send back at once."""
         packets, reply = [], b""
         for frame in authentic:
-            payload = frame[V2_HEADER_SIZE : -CHECKSUM_SIZE - SIGNATURE_SIZE].ljust(_TUNNEL.size + BODY_SIZE, b"\0")
-            kind, version, _, _, length, nonce = _TUNNEL.unpack_from(payload)
-            source, body = frame[5], payload[_TUNNEL.size : _TUNNEL.size - NONCE_SIZE + length]
-            stamp = int.from_bytes(frame[-2 * _TAG_SIZE : -_TAG_SIZE], "little")
-            if version != _EXPERIMENTAL | VERSION:
-                self.other_versions[source] = version & ~_EXPERIMENTAL
+            if frame[2] != SIGNED_FLAG:
+                continue
+            (version, nonce, body), kind = contents(frame), kind_of(frame)
+            body = self._long_bodies.get(frame, body)
+            source, stamp = frame[5], int.from_bytes(frame[-2 * _TAG_SIZE : -_TAG_SIZE], "little")
+            if version != self._version:
+                self.other_versions[source] = version
             elif kind == Kind.CHALLENGE:
                 reply += self.seal(Kind.PROOF, _PROOF.pack(nonce, stamp), now_s, source)
             elif kind == Kind.PROOF:
@@ -133,11 +182,7 @@ class SwarmLink:
             elif stamp > session.stamps.get(kind, session.first_stamp):
                 session.stamps[kind] = stamp
                 sent_s = stamp / STAMPS_PER_S + session.offset_s
-                if kind == Kind.FIRST_HALF:
-                    session.first_half = body
-                elif kind & _SECOND_HALF and session.stamps.get(Kind.FIRST_HALF) == stamp - 1:
-                    kind, body = kind - _SECOND_HALF, session.first_half + body
-                if kind != Kind.FIRST_HALF and kind < _SECOND_HALF and sent_s > now_s - OLDEST_PACKET_S:
+                if sent_s > now_s - OLDEST_PACKET_S:
                     packets.append(Packet(source, kind, min(sent_s, now_s), body))
                 wait_s = _REFRESH_S if session.proofs >= _SETTLED_PROOFS else _SETTLING_S
                 if now_s - self._start_s > session.echo / STAMPS_PER_S + wait_s:

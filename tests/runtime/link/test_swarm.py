@@ -1,18 +1,26 @@
 """The signed link and its packets."""
 
-import math
+import random
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rig import pymavlink
 
-from hacasdm_runtime.decision.scan import Scan
 from hacasdm_runtime.link import swarm
 from hacasdm_runtime.link.mavlink import Framer
-from hacasdm_runtime.link.packets import BODY_SIZE, Kind, Phase, Remark, State, Status, pack_state, unpack_state
-from hacasdm_runtime.link.swarm import SwarmLink
+from hacasdm_runtime.link.packets import (
+    BODY_SIZE,
+    Kind,
+    Phase,
+    Relayed,
+    Remark,
+    State,
+    Status,
+    pack_state,
+    unpack_state,
+)
+from hacasdm_runtime.link.swarm import SwarmLink, datagrams
 
 SECRET = bytes(range(32))
 
@@ -36,7 +44,7 @@ def test_pymavlink_accepts_the_signature_and_reads_the_tunnel():
     reader.signing.secret_key = SECRET
     (message,) = reader.parse_buffer(frame)
     assert message.get_signed()
-    assert (message.get_srcSystem(), message.target_system, message.payload_type) == (3, 254, 0x8103)
+    assert (message.get_srcSystem(), message.target_system, message.payload_type) == (3, 254, 0x8203)
     assert (bytes(message.payload), message.payload_length) == (b"12345678" + b"x" * 120, 128)
     assert int.from_bytes(frame[-12:-6], "little") == 250_000
 
@@ -50,12 +58,26 @@ def test_a_packet_is_dated_on_the_readers_clock_and_counts_once():
     assert hear(reader, sender.seal(Kind.STATE, b"withheld", 2.0), 9.0)[0] == []
 
 
-def test_a_long_body_arrives_whole_or_not_at_all():
+@pytest.mark.parametrize("size", [121, 249, 250, 2500])
+@pytest.mark.parametrize("ending", [b"", bytes(120)], ids=["any", "zeros"])
+def test_a_long_body_arrives_whole_or_not_at_all(size, ending):
     sender, reader = SwarmLink(1, SECRET, 0.0), SwarmLink(2, SECRET, 0.0)
     introduce(sender, reader, 1.0)
-    first, second, third = (Framer().feed(sender.seal(Kind.BRIEF, bytes([k]) * 143, 1.1)) for k in range(3))
-    assert hear(reader, first[0] + second[1], 1.1)[0] == []
-    assert [packet[1::2] for packet in hear(reader, b"".join(third), 1.1)[0]] == [(Kind.BRIEF, b"\2" * 143)]
+    bodies = [random.Random(k).randbytes(size - len(ending)) + ending for k in range(3)]
+    first, second, third = (Framer().feed(sender.seal(Kind.IMAGE, body, 1.1)) for body in bodies)
+    assert hear(reader, b"".join(first[1:]), 1.1)[0] == []  # a piece is lost
+    assert hear(reader, b"".join([first[0], *second[1:]]), 1.1)[0] == []  # or is of another packet
+    packets = [packet for frame in third for packet in hear(reader, frame, 1.1)[0]]
+    assert [packet[1::2] for packet in packets] == [(Kind.IMAGE, bodies[2])]
+
+
+def test_pymavlink_reads_a_long_packet_and_it_is_one_datagram():
+    link, body = SwarmLink(1, SECRET, 0.0), random.Random(0).randbytes(2500)
+    sealed = [link.seal(Kind.IMAGE, body, 1.0), link.seal(Kind.SKILL, b"x", 1.0, 7)]
+    *pieces, last = pymavlink.MAVLink(None).parse_buffer(sealed[0])
+    assert b"".join(bytes(piece.payload) for piece in pieces)[:2500] == body
+    assert (len(pieces), last.payload_type, len(sealed[0])) == (11, 0x828A, 2500 + 11 * 17 + 48)
+    assert list(datagrams(b"".join(sealed))) == [(0, sealed[0]), (7, sealed[1])]
 
 
 @pytest.mark.parametrize("restarts", ["sender", "reader"])
@@ -90,12 +112,9 @@ def test_two_senders_with_one_id_are_noticed():
     assert reader.twins == {1}
 
 
-def test_another_version_is_noted_and_not_read(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(swarm, "VERSION", 2)
-        frame = SwarmLink(1, SECRET, 0.0).seal(Kind.QUERY, b"", 1.0)
-    reader = SwarmLink(2, SECRET, 0.0)
-    assert (hear(reader, frame, 1.0), reader.other_versions) == (([], b""), {1: 2})
+def test_another_version_is_noted_and_not_read():
+    frame, reader = SwarmLink(1, SECRET, 0.0, version=1).seal(Kind.QUERY, b"", 1.0), SwarmLink(2, SECRET, 0.0)
+    assert (hear(reader, frame, 1.0), reader.other_versions) == (([], b""), {1: 1})
 
 
 def test_clocks_that_drift_apart_stay_matched_for_an_hour():
@@ -107,17 +126,19 @@ def test_clocks_that_drift_apart_stay_matched_for_an_hour():
 
 
 def test_a_state_by_hand():
-    scan = Scan(9.9, 0.5, -2.25, math.pi / 2, 0.02, 6.0, np.arange(72, dtype=np.uint8))
-    state = State(Phase.FLYING, True, True, 0b101, 3.333, 1.5, (1.0, -2.0, -3.0), (2.5, 0.0, -0.01), scan)
-    body = pack_state(state, 10.0)
-    assert body[:48].hex(" ") == (
-        "05 07 05 00 00 00 00 00 00 00 00 00 00 00 00 05 0d 0f e8 03 00 00 30 f8 ff ff 48 f4 ff ff fa 00 00 00 ff ff "
-        "64 00 ce ff e7 ff 5c 3d d0 07 58 02"
-    )
-    read = unpack_state(body, 20.0)
-    assert (len(body), read[:-1]) == (120, state[:-1])
-    assert read.scan[:-1] == pytest.approx((19.9, *scan[1:-1]), abs=1e-4)
-    assert read.scan.ranges.tolist() == list(range(72))
+    state = State(Phase.FLYING, True, True, 0x105, 3.333, (1.0, -2.0, -3.0), (2.5, 0.0, -0.01), b"\xab\0")
+    body = pack_state(state)
+    assert body.hex(" ") == "05 07 05 0d e8 03 00 00 30 f8 ff ff 48 f4 ff ff fa 00 00 00 ff ff 02 05 01 ab 00"
+    assert unpack_state(body) == state
+    for short in (body[:22], body[:24]):
+        with pytest.raises(ValueError, match="not a state"):
+            unpack_state(short)
+
+
+def test_a_relayed_state_keeps_its_age():
+    body = Relayed(3, b"12345678", 9.85, b"state").pack(10.0)
+    assert body == b"\x0312345678\x96\0state"
+    assert Relayed.unpack(body, 20.0) == (3, b"12345678", pytest.approx(19.85), b"state")
 
 
 @given(st.text(max_size=200))
