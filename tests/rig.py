@@ -11,25 +11,25 @@ import time
 
 import numpy as np
 from graphs import graph
+from msgspec.structs import replace
 from pymavlink.dialects.v20 import ardupilotmega as pymavlink
 
 from hacasdm_runtime.agent.core import Agent, Options
-from hacasdm_runtime.agent.depth import scan_message
 from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
 from hacasdm_runtime.config.keys import generate_keys
 from hacasdm_runtime.config.site import make_site
 from hacasdm_runtime.decision.layout import OBSERVATION_SIZE
-from hacasdm_runtime.link.mavlink import Encoder
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.link.tlog import TlogWriter
 from hacasdm_runtime.model.bundle import make_bundle
 from hacasdm_runtime.operator.core import Operator
 from hacasdm_runtime.planning.route import Route
+from hacasdm_sitl.autopilot.camera import NO_DRONES, RangeCamera
 from hacasdm_sitl.autopilot.firmware import make_autopilot, parameters_for
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.sensors import Sensors
-from hacasdm_sitl.world.camera import cast_scan
+from hacasdm_sitl.world.scene import pack_scene
 
 TICK_S = 0.1
 KEYS, PRIVATE = generate_keys()
@@ -57,6 +57,13 @@ def straight_site(drones=1, length_m=30.0, heading=0.0, height_m=3.0, fleet=None
     corners = [(-15, -1), (length_m + 15, -1), (length_m + 15, 1), (-15, 1)]
     fence = [[a * along + side * half_width_m * across for a, side in corners]]
     return make_site(fleet, route, fence, KEYS, **changes)
+
+
+def planar_fleet(drones):
+    """The benchmark's fleet, with cameras that have no vertical view."""
+    fleet = paper_fleet(drones)
+    flat = {n: replace(kind, camera=replace(kind.camera, vertical_view_deg=0.0)) for n, kind in fleet.classes.items()}
+    return replace(fleet, classes=flat)
 
 
 def free_port(kind=socket.SOCK_DGRAM):
@@ -97,10 +104,14 @@ class Backlog:
 
 
 class Aircraft:
-    """An autopilot and a camera on a point that flies its setpoints at once. Its sensors are exact."""
+    """An autopilot and a camera on a point that flies its setpoints at once. Its sensors are exact.
+
+    Its camera stays level, and sees flat ground at the height of its own pad.
+    """
 
     def __init__(self, site, index, kind, pad, trees=NO_TREES, stock=False, warm=True):
-        self.vehicle, self.trees = site.fleet.vehicle(index), trees
+        self.vehicle, self.hulls = site.fleet.vehicle(index), NO_DRONES
+        self.scene = pack_scene(trees, np.zeros((0, 7)), np.zeros((0, 7)), np.zeros((0, 3)), None)
         self.craft = make_airframes([self.vehicle])[0]
         self.position, self.velocity = self.craft["position"], self.craft["velocity"]
         self.position[:], self.ground, self.craft["axes"] = pad, pad[2], np.eye(3)
@@ -112,7 +123,8 @@ class Aircraft:
         self.pilot.estimator.wander_mps = 0.0
         self.port = self.pilot.open_port()
         self.camera = lambda ranges: ranges  # None stops it
-        self._encoder, self._ranges = Encoder(self.pilot.system_id, 196), np.zeros(72, np.float32)
+        lens = self.vehicle.camera
+        self._lens = RangeCamera(self.pilot.system_id, lens, lens.range_m, 0.0, np.random.default_rng(index))
         self._seen, self._steps, self.camera_epoch_s = [], 0, 0.0
 
     def step(self, dt):
@@ -122,7 +134,8 @@ class Aircraft:
         self.position += self.velocity * dt / 2
         self.velocity += change * min(1.0, 5 * dt / (math.hypot(*change) + 1e-9))
         self.position += self.velocity * dt / 2
-        self.craft["yaw"] += self.craft["asked_yaw_rate"] * self.craft["powered"] * dt
+        self.craft["rates"][2] = self.craft["asked_yaw_rate"] * self.craft["powered"]
+        self.craft["yaw"] += self.craft["rates"][2] * dt
         if self.position[2] >= self.ground:
             self.position[2], self.velocity[:] = self.ground, 0.0
         self.pilot.step(dt)
@@ -140,12 +153,12 @@ class Aircraft:
         lens, self._steps = self.vehicle.camera, self._steps + 1
         if self._steps % round(TICK_S / dt):
             return b""
-        view, thinnest = math.radians(lens.view_deg), math.radians(lens.thinnest_deg)
-        cast_scan(self.trees, *self.position[:2], self.craft["yaw"], view, lens.range_m, thinnest, self._ranges)
+        lift = np.array([0, 0, self.ground, 0])
+        place, attitude = tuple((self.position - lift[:3]).tolist()), (0.0, 0.0, float(self.craft["yaw"]))
+        ranges = self._lens.measure(self.scene, place, attitude, self.hulls - lift)
         time_s = self.camera_epoch_s + self.pilot.uptime_s
-        self._seen.append(self.camera and scan_message(self.camera(self._ranges), lens, time_s))
-        message = self._seen.pop(0) if len(self._seen) > round(lens.latency_s / TICK_S) else None
-        return self._encoder.encode(message) if message else b""
+        self._seen.append(self._lens.encode(self.camera(ranges), time_s) if self.camera else b"")
+        return self._seen.pop(0) if len(self._seen) > round(lens.latency_s / TICK_S) else b""
 
 
 class Drone(Aircraft):
@@ -156,6 +169,7 @@ class Drone(Aircraft):
         self.rig, self.id = rig, self.pilot.system_id
         self.to_agent = self.to_autopilot = lambda data: data
         self.transmits = self.hears = True
+        self.deaf_to = set()  # of ids
         self.sent, self.phases = [], []
         self.restart()
 
@@ -194,13 +208,16 @@ class Rig:
         if data and getattr(sender, "transmits", True):
             self.on_air.append(data)
             for listener in (*self.drones, self.operator):
-                if listener is not None and listener is not sender and self.random.random() >= self.loss:
+                cut = getattr(sender, "id", None) in getattr(listener, "deaf_to", ())
+                if listener is not None and listener is not sender and self.random.random() >= self.loss and not cut:
                     arrival = self.now + self.delay_s + self.jitter_s * self.random.random()
                     heapq.heappush(self._in_flight, (arrival, next(self._order), listener, data))
 
     def tick(self):
         self.now, self.ticks = self.now + TICK_S, self.ticks + 1
         for drone in self.drones:
+            others = [(*other.position, other.vehicle.radius_m) for other in self.drones if other is not drone]
+            drone.hulls = np.reshape(others, (-1, 4))
             telemetry, scan = drone.step(TICK_S)
             if drone.agent:
                 drone.agent.receive_autopilot(drone.to_agent(telemetry) + scan, self.now)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import hypot, inf, isfinite
 
+from hacasdm_runtime.agent.attitudes import ATTITUDE_HZ
 from hacasdm_runtime.agent.estimates import plus
 from hacasdm_runtime.agent.firmware import Firmware, Mode
 from hacasdm_runtime.agent.limits import Limits, followable
 from hacasdm_runtime.agent.telemetry import Telemetry, timesync_request
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.setup import LAG_S
 from hacasdm_runtime.link import messages
 from hacasdm_runtime.link.mavlink import Encoder, Message, message_id
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, mav
@@ -22,11 +22,11 @@ _RESEND_S = 0.5
 _AFTER_REFUSAL_S = 1.0
 _STREAM_CHECK_S = 1.0
 _PARAMETER_REFRESH_S = 10.0
-_LONGEST_COAST_S = 10.0
 _TIMESYNC_S = 0.5
 _NAMES_A_TICK = 4  # ArduCopter drops requests for parameters that come faster than it answers
 _EAGER_ROUNDS = 4  # after these, a parameter that the firmware may lack is only asked for with the rest
-_TRIES_FOR_SECOND_RECEIVER = 3
+_FIRST_ROUNDS = 3  # in these it also asks for streams that may not exist, or that may come too slowly to tell
+_LEAST_SHARE = 0.7  # of the positions asked for; with fewer positions or attitudes than this, it asks again
 
 
 @dataclass(slots=True)
@@ -40,21 +40,20 @@ class _Request:
 class Autopilot:
     """The agent's side of the autopilot link. What it has to send gathers in `outbox`."""
 
-    def __init__(self, telemetry: Telemetry, ceiling: Limits, position_hz: float, lag_s: float = LAG_S) -> None:
+    def __init__(self, telemetry: Telemetry, ceiling: Limits, position_hz: float) -> None:
         self.telemetry = telemetry
         self.limits = ceiling  # the lower of the class's and the autopilot's
-        self.coast_s = _LONGEST_COAST_S  # if setpoints cease, it flies on for its speed times this
         self.outbox: list[bytes] = []
         self.commands: list[bytes] = []  # what moves the aircraft, kept apart so that a shadow flight can hold it back
         self._ceiling = ceiling
-        self._position_hz, self._lag_s = position_hz, lag_s
+        self._position_hz = position_hz
         self._encoder = Encoder(telemetry.system_id, COMPANION_COMPONENT)
         self._requests: dict[int, _Request] = {}
         self._slow_streams: list[tuple[type, float]] = []
         self._settings: dict[str, float] = {}
         self._unasked: list[str] = []  # names of parameters
         self._checked_s = self._parameters_asked_s = self._timesync_s = -inf
-        self._positions_checked = self._rounds = self._reboots = self._texts = 0
+        self._positions_checked = self._attitudes_checked = self._rounds = self._reboots = self._texts = 0
 
     def acknowledge(self, message: Message) -> None:
         """Take in a COMMAND_ACK, unless it is from another vehicle or for another component."""
@@ -75,6 +74,7 @@ class Autopilot:
                 self._slow_streams = self._find_slow_streams(self.telemetry.firmware.estimator_message, now_s)
                 self._unasked = self._unasked or self._find_unread(self.telemetry.firmware, now_s)
             self._checked_s, self._positions_checked = now_s, self.telemetry.positions
+            self._attitudes_checked = self.telemetry.attitudes.count
         if self._slow_streams:  # one at a time, since an acknowledgement does not name its stream
             kind, rate_hz = self._slow_streams.pop()
             self.outbox.append(self._command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, (message_id(kind), 1e6 / rate_hz), 0))
@@ -88,9 +88,6 @@ class Autopilot:
         if self._settings is not self.telemetry.settings:
             self._settings = self.telemetry.settings
             self.limits = followable(self._ceiling, self._settings)
-            speed, accel, jerk, *_ = self.limits
-            braking_s = speed / (2 * accel) + accel / (2 * jerk) + self._lag_s
-            self.coast_s = min(max(self._settings.get("timeout_s", 0.0), 0.0) + braking_s, _LONGEST_COAST_S)
 
     def request(self, command: int, parameters: tuple[float, ...], now_s: float) -> int | None:
         """Call at each tick while a command is wanted. Returns its latest MAV_RESULT, or None before there is one."""
@@ -162,12 +159,14 @@ class Autopilot:
     def _find_slow_streams(self, estimator_message: type, now_s: float) -> list[tuple[type, float]]:
         heard_s = self.telemetry.heard_s
         rates_hz = {messages.SysStatus: 1, messages.ExtendedSysState: 2, messages.GpsRawInt: 2}
-        rates_hz |= {estimator_message: 2, messages.LocalPositionNed: 2}
-        if messages.Gps2Raw in heard_s or self._rounds <= _TRIES_FOR_SECOND_RECEIVER:
+        rates_hz |= {estimator_message: 2, messages.LocalPositionNed: 2, messages.Vibration: 2}
+        if messages.Gps2Raw in heard_s or self._rounds <= _FIRST_ROUNDS:
             rates_hz[messages.Gps2Raw] = 2
         slow = [(kind, float(hz)) for kind, hz in rates_hz.items() if now_s - heard_s.get(kind, -inf) > 1.5 / hz]
-        due = (now_s - self._checked_s) * self._position_hz
-        if self.telemetry.positions - self._positions_checked < 0.7 * due:
+        fewest = _LEAST_SHARE * (now_s - self._checked_s) * self._position_hz
+        if self.telemetry.attitudes.count - self._attitudes_checked < fewest or self._rounds <= _FIRST_ROUNDS:
+            slow.append((messages.Attitude, ATTITUDE_HZ))
+        if self.telemetry.positions - self._positions_checked < fewest:
             slow.append((messages.GlobalPositionInt, self._position_hz))
         return slow
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hacasdm_runtime.agent.autopilot import Autopilot
 from hacasdm_runtime.agent.battery import FULL_CELL_V, count_cells
+from hacasdm_runtime.agent.camera import Scanner
 from hacasdm_runtime.agent.estimates import Fix
 from hacasdm_runtime.agent.firmware import MULTICOPTERS, PX4
 from hacasdm_runtime.agent.team import Team
@@ -14,14 +15,18 @@ from hacasdm_runtime.agent.troubles import accuracy_needed_m, lateness_s
 from hacasdm_runtime.config.fence import inside
 from hacasdm_runtime.config.fleet import VehicleClass
 from hacasdm_runtime.config.site import Site
+from hacasdm_runtime.config.spacing import spacing_fault
+from hacasdm_runtime.decision.decider import Decider
 from hacasdm_runtime.link import messages
 from hacasdm_runtime.link.messages import mav
+from hacasdm_runtime.planning.formation import SILENCE_S
 
 LOWEST_CLIMB_M = 0.5
 LEVEL_PADS_M = 0.5
 """A drone that reads farther than this from the origin's altitude gets a warning."""
 BAND_SHARE = 0.5
 """And one that is off by this share of the height band cannot start: if it misreads, it will fly that far off."""
+NOT_SEPARATED = "has no separating plane with a peer; stand them farther apart, or check the radio"
 
 _CAMERA_SILENCE_S = 1.0
 _COMPLAINT_S = 40.0  # ArduCopter repeats what bars arming every 30 s
@@ -48,7 +53,7 @@ class Finding(NamedTuple):
 
 
 def check_drone(
-    site: Site, index: int, autopilot: Autopilot, team: Team, camera_seen_s: float, now_s: float
+    site: Site, index: int, autopilot: Autopilot, team: Team, scanner: Scanner, decider: Decider, now_s: float
 ) -> list[Finding]:
     """All that is wrong with a drone on the ground, the blocking first."""
     telemetry = autopilot.telemetry
@@ -58,11 +63,15 @@ def check_drone(
         findings += _check_position(site, index, telemetry, now_s)
         findings += _check_health(site, telemetry, now_s)
         findings += _check_parameters(telemetry, site.fleet.vehicle(index))
-    if now_s - camera_seen_s > _CAMERA_SILENCE_S:
-        findings.append(Finding(True, "no scan from the camera, or only unknown ranges; check it and --camera-link"))
-    present = team.present(now_s)
-    if unheard := [str(drone.id) for k, drone in enumerate(site.fleet.drones) if k != index and k not in present]:
+    findings += _check_camera(scanner, telemetry, now_s)
+    if crowded := spacing_fault(site.fleet):
+        findings.append(Finding(True, crowded))
+    heard = team.heard(now_s, SILENCE_S) | 1 << index
+    if unheard := [str(drone.id) for k, drone in enumerate(site.fleet.drones) if not heard >> k & 1]:
         findings.append(Finding(True, f"does not hear drone {', '.join(unheard)}"))
+    located = telemetry.fix(now_s) and all(state.position for state in team.present(now_s).values())
+    if located and not (crowded or unheard or decider.separated):
+        findings.append(Finding(True, NOT_SEPARATED))
     return sorted(findings, key=lambda finding: not finding.blocking)
 
 
@@ -89,6 +98,15 @@ def _check_connection(telemetry: Telemetry, now_s: float) -> Iterator[Finding]:
         yield Finding(True, f"not a multicopter on ArduCopter or PX4 ({kind})")
     elif telemetry.armed:
         yield Finding(True, "already armed; land and disarm it")
+
+
+def _check_camera(scanner: Scanner, telemetry: Telemetry, now_s: float) -> Iterator[Finding]:
+    if now_s - scanner.seen_s > _CAMERA_SILENCE_S:
+        yield Finding(True, "no scan from the camera, or only unknown ranges; check it and --camera-link")
+    elif scanner.planar:
+        yield Finding(False, "its scan is planar, and stands for the whole height band: it sees no branch or slope")
+    elif telemetry.fix(now_s) and not telemetry.hears(messages.Attitude, now_s):
+        yield Finding(True, "the autopilot does not yet stream ATTITUDE, without which no image can be placed")
 
 
 def _check_delay(telemetry: Telemetry, now_s: float) -> Iterator[Finding]:

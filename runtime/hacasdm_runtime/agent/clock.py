@@ -7,6 +7,7 @@ _UNCHECKED_DRIFT = 0.05  # how much slower than ours it may run: a simulator on 
 _CHECKED_DRIFT = 0.001  # once round trips show any more than this, ten times a crystal's
 _RESTART_FALL_S = 3.0
 _RESTART_SILENCE_S = 1.0
+_MOST_GAINED_S = 0.05
 _SAMPLES = 3  # a delay counts once this many in a row have shown it
 
 
@@ -50,6 +51,11 @@ class RemoteClock:
         self._remote_s, self._heard_s = remote_s, now_s
         self._waits_s.append(now_s - remote_s - self.offset_s)
         return min(remote_s + self.offset_s, now_s)
+
+    def take_stamp(self, remote_s: float, now_s: float) -> None:
+        """A message of another stream has come. It may be the promptest yet, but cannot be so by much."""
+        if 0 < self.offset_s - (now_s - remote_s) < _MOST_GAINED_S:
+            self.offset_s = now_s - remote_s
 
     def take_answer(self, asked_s: float, remote_s: float, now_s: float) -> None:
         """Its clock read `remote_s` at some moment between our asking and now."""

@@ -1,10 +1,12 @@
 """The agent: bytes and a clock in, bytes out. The same one runs in simulation, in replay and on the aircraft."""
 
+from math import inf
 from typing import NamedTuple
 
 from hacasdm_runtime.agent import recording
 from hacasdm_runtime.agent.autopilot import STILL, Autopilot
-from hacasdm_runtime.agent.camera import Scanner
+from hacasdm_runtime.agent.broadcast import Broadcast
+from hacasdm_runtime.agent.camera import CAMERA_MESSAGES, Scanner
 from hacasdm_runtime.agent.checks import Finding, check_drone
 from hacasdm_runtime.agent.flight import ON_GROUND, Flight
 from hacasdm_runtime.agent.limits import class_limits
@@ -17,9 +19,10 @@ from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.decision.layout import CONTROL_HZ, SKILL_TICKS, SKILLS
 from hacasdm_runtime.decision.setup import USUAL_LINK_S
 from hacasdm_runtime.link import orders
+from hacasdm_runtime.link.images import unpack_image
 from hacasdm_runtime.link.mavlink import Decoder, Framer, is_signed
-from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, CommandAck, Heartbeat, ObstacleDistance
-from hacasdm_runtime.link.packets import EDGE_ID, Kind, Phase, Remark, State, Status, describe, pack_state, unpack_state
+from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, CommandAck, Heartbeat
+from hacasdm_runtime.link.packets import BREAKS_TEXT, EDGE_ID, Kind, Phase, Relayed, Remark, State, Status, describe
 from hacasdm_runtime.link.swarm import Packet, SwarmLink
 from hacasdm_runtime.link.tlog import TIME_STEP_US, Channel, TlogWriter
 from hacasdm_runtime.model.bundle import Bundle
@@ -28,6 +31,7 @@ __all__ = ["Agent", "Options", "Output"]
 
 _STEPS_PER_S = 1e6 / TIME_STEP_US
 _ORDER_LEAD_S = 2.0  # how far ahead of our clock the operator's estimate of it may be
+_BREAKS_TOLD_S = 1.0  # apart, so that a run of them does not flood a ground station
 
 
 class Output(NamedTuple):
@@ -64,17 +68,18 @@ class Agent:
             thinnest_m=site.safety.thinnest_obstacle_m, shield=self.options.shield, sharing=self.options.sharing,
         )  # fmt: skip
         self.telemetry = Telemetry(drone_id, site.frame)
-        self.autopilot = Autopilot(self.telemetry, class_limits(vehicle), self.options.position_hz, self.decider.lag_s)
+        self.autopilot = Autopilot(self.telemetry, class_limits(vehicle), self.options.position_hz)
         self.team = Team(site, self._index, self.decider)
-        self.flight = Flight(site, self.autopilot, self.team, self.decider)
+        self.flight = Flight(site, self.autopilot, self.team, self.decider, self.options.max_vibration_mps2)
         self.link = SwarmLink(drone_id, site.keys.secret, 0.0, nonce)
-        self._scanner = Scanner(vehicle.camera)
-        self._decoder = Decoder([*self.telemetry.kinds, CommandAck, ObstacleDistance])
+        self._scanner, self._broadcast = Scanner(vehicle.camera), Broadcast(self.link, self.team, self._index)
+        self._decoder = Decoder([*self.telemetry.kinds, CommandAck, *CAMERA_MESSAGES])
         self._framers = {channel: Framer() for channel in (Channel.AUTOPILOT, Channel.CAMERA, Channel.RADIO)}
         self._model = bytes.fromhex(bundle.digest)[:8], min(bundle.manifest.model_version, 2**32 - 1)
         self._start_s, self._bundle_digest = now_s, bundle.digest
         self._log: TlogWriter | None = None
-        self._ticks, self._barred = 0, ""
+        self._ticks, self._barred, self._breaks = 0, "", 0
+        self._breaks_told_s = -inf
         self._tuned_for: object = None
         self._announced = self.flight.phase, self.flight.note
         self._last_order, self._last_answer = b"", Remark(0, True, "")
@@ -118,9 +123,9 @@ class Agent:
         for frame in self._frames(Channel.AUTOPILOT, data, now_s):
             if (message := self._decoder.decode(frame)) is None:
                 continue
-            if type(message) is ObstacleDistance:
+            if type(message) in CAMERA_MESSAGES:
                 if message.source_system == self.drone_id and message.source_component != AUTOPILOT_COMPONENT:
-                    self._scanner.read(message, now_s)
+                    self._scanner.read(message, frame, now_s)
             elif type(message) is CommandAck:
                 self.autopilot.acknowledge(message)
             else:
@@ -132,8 +137,8 @@ class Agent:
         """Bytes from a link that only the camera uses, whatever ids it gives itself."""
         now_s = self._own_time(now_s)
         for frame in self._frames(Channel.CAMERA, data, now_s):
-            if type(message := self._decoder.decode(frame)) is ObstacleDistance:
-                self._scanner.read(message, now_s)
+            if type(message := self._decoder.decode(frame)) in CAMERA_MESSAGES:
+                self._scanner.read(message, frame, now_s)
 
     def receive_radio(self, data: bytes, now_s: float) -> bytes:
         """Bytes from the swarm's link. Returns what to send straight back to their sender."""
@@ -152,22 +157,20 @@ class Agent:
         autopilot, flight, telemetry = self.autopilot, self.flight, self.telemetry
         autopilot.upkeep(now_s)
         self._tune()
-        fix, scans = telemetry.fix(now_s), self._scanner.scans(telemetry, now_s)
-        scans = scans if telemetry.airborne else []
-        for scan in scans:
-            self.decider.add_scan(self._index, scan)
+        fix, images = telemetry.fix(now_s), self._scanner.images(telemetry, now_s)
+        images = images if telemetry.airborne else []
+        for image in images:
+            self.decider.add_image(self._index, image)
         (flight.shadow if self.options.shadow else flight.tick)(now_s, fix)
-        if (flight.phase, flight.note) != self._announced:
-            self._announced = flight.phase, flight.note
-            autopilot.announce(describe(flight.phase, flight.note), grave=flight.note not in ("", "arrived", "shadow"))
+        self._announce(now_s)
 
         position, velocity = (fix.position, fix.velocity) if fix else (None, STILL)
-        shared = scans[-1] if scans and not flight.troubles.inaccurate else None  # peers would misplace what it shows
         state = State(
             flight.phase, telemetry.airborne, flight.member, self.team.heard(now_s), self.team.own_speed_mps,
-            autopilot.coast_s, position, velocity, shared,
+            position, velocity, self.decider.announce() if fix or flight.setpoint else b"",
         )  # fmt: skip
-        to_peers = self.link.seal(Kind.STATE, pack_state(state, now_s), now_s)
+        shared = images[-1] if images and not flight.troubles.doubtful else None  # peers would misplace what it shows
+        to_peers, relays = self._broadcast.seal(state, shared, now_s)
         to_edge = b""
         self._ticks += 1
         if flight.setpoint and self._ticks % SKILL_TICKS == 0:
@@ -175,11 +178,11 @@ class Agent:
         if self._ticks % CONTROL_HZ == 0:
             to_edge += self.link.seal(Kind.STATUS, self._status(self._findings(now_s), now_s).pack(), now_s, EDGE_ID)
         if self._log:
-            self._log.write(now_s, Channel.SENT, [*autopilot.commands, *autopilot.outbox, to_peers])
+            self._log.write(now_s, Channel.SENT, [*autopilot.commands, *autopilot.outbox, *Framer().feed(to_peers)])
         to_autopilot = b"".join(autopilot.outbox if self.options.shadow else autopilot.commands + autopilot.outbox)
         autopilot.commands.clear()
         autopilot.outbox.clear()
-        return Output(to_autopilot, to_peers, to_edge)
+        return Output(to_autopilot, to_peers + relays, to_edge)
 
     def stop(self, now_s: float) -> None:
         """Prepare to exit. Keep ticking while `in_control`, and the vehicle is left hovering."""
@@ -214,6 +217,19 @@ class Agent:
             self._log.write(now_s, channel, frames)
         return frames
 
+    def _announce(self, now_s: float) -> None:
+        """Tell any ground station, and so the log, of a new phase and of breaks of the invariant."""
+        flight, breaks = self.flight, self.decider.invariant_breaks
+        if (flight.phase, flight.note) != self._announced:
+            self._announced = flight.phase, flight.note
+            grave = flight.note not in ("", "arrived", "shadow")
+            self.autopilot.announce(describe(flight.phase, flight.note), grave)
+        if breaks != self._breaks and now_s - self._breaks_told_s >= _BREAKS_TOLD_S:
+            if breaks > self._breaks:
+                self._breaks_told_s = now_s
+                self.autopilot.announce(f"{BREAKS_TEXT}: {breaks}", grave=True)
+            self._breaks = breaks
+
     def _tune(self) -> None:
         """Keep the decider to the autopilot's limits, its link's delay and its position's error."""
         limits, accuracy_m = self.autopilot.limits, self.flight.troubles.position_error_m
@@ -227,8 +243,16 @@ class Agent:
 
     def _take(self, packet: Packet, now_s: float) -> bytes:
         source, kind, sent_s, body = packet
-        if kind == Kind.STATE and source in self._indices:
-            self.team.hear(self._indices[source], unpack_state(body, sent_s), sent_s, now_s)
+        peer = self._indices.get(source)
+        if kind == Kind.STATE and peer is not None:
+            self.team.hear(peer, Relayed(source, self.link.sessions[source].nonce, sent_s, body), now_s, direct=True)
+        elif kind == Kind.IMAGE and peer is not None:
+            if self.telemetry.airborne and self.decider.wants_images_of(peer):
+                self.decider.add_image(peer, unpack_image(body, sent_s))
+        elif kind == Kind.RELAY and peer is not None:
+            relayed = Relayed.unpack(body, sent_s)
+            if relayed.source in self._indices and relayed.source != self.drone_id:
+                self.team.hear(self._indices[relayed.source], relayed, now_s, direct=False)
         elif kind == Kind.SKILL and source == EDGE_ID and len(body) == 1 and body[0] < SKILLS:
             self.decider.set_skill(body[0], sent_s)
         elif kind == Kind.QUERY:
@@ -269,7 +293,9 @@ class Agent:
         if self.options.shadow:
             return [Finding(True, "runs with --shadow, and commands nothing")]
         if self.phase in ON_GROUND or self.phase == Phase.RELEASED:
-            findings = check_drone(self.site, self._index, self.autopilot, self.team, self._scanner.seen_s, now_s)
+            findings = check_drone(
+                self.site, self._index, self.autopilot, self.team, self._scanner, self.decider, now_s
+            )
             return [Finding(True, self._barred), *findings] if self._barred else findings
         return []
 

@@ -1,4 +1,4 @@
-"""For a camera's driver: from a depth image and the attitude to the levelled scan that the agent expects."""
+"""For a camera's driver: the messages of a range image or a planar scan, and a planar scan from a depth image."""
 
 import math
 from typing import NamedTuple
@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from hacasdm_runtime.agent.camera import UNKNOWN_CM
 from hacasdm_runtime.config.fleet import Camera
-from hacasdm_runtime.decision.scan import SECTORS
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.jit import allocating_kernel
+from hacasdm_runtime.link.images import CAPTURE_TYPE, Capture, pack_capture
 from hacasdm_runtime.link.mavlink import Message
-from hacasdm_runtime.link.messages import ObstacleDistance, mav
+from hacasdm_runtime.link.messages import COMPANION_COMPONENT, ObstacleDistance, Tunnel, mav
+from hacasdm_runtime.link.pieces import cut
+from hacasdm_runtime.perception.range_image import COLUMNS, ROWS, SECTORS, quantise
 
 
 class Pinhole(NamedTuple):
@@ -66,6 +68,23 @@ def scan_message(ranges_m: ArrayLike, camera: Camera, capture_time_s: float) -> 
         angle_offset=(step_deg - camera.view_deg) / 2,
         frame=mav.MAV_FRAME_BODY_FRD,
     )
+
+
+def image_messages(ranges_m: ArrayLike, camera: Camera, capture_time_s: float) -> list[Message]:
+    """The messages of one range image, for `link.mavlink.Encoder`. The time is on any clock that rises.
+
+    `ranges_m` is 24 rows from the top by 64 columns from the left, equal in angle across the camera's two views, in the
+    airframe's own axes: the agent knows how that was tilted. Each is the distance to the nearest thing in its bin,
+    infinity if there is none in range, or NaN if the camera cannot tell.
+    """
+    if np.shape(ranges_m) != (ROWS, COLUMNS):
+        raise InputError(f"a range image is {ROWS} rows by {COLUMNS} columns, not {np.shape(ranges_m)}")
+    if not camera.vertical_view_deg:
+        raise InputError("a range image needs a camera with a vertical_view_deg; a planar one sends `scan_message`")
+    views, reach_m = map(math.radians, (camera.view_deg, camera.vertical_view_deg)), round(camera.range_m, 2)
+    capture = Capture._make([capture_time_s, *views, reach_m, quantise(ranges_m, reach_m)])
+    pieces, receipt = cut(pack_capture(capture), 0, COMPANION_COMPONENT)
+    return [*pieces, Tunnel(CAPTURE_TYPE, 0, COMPANION_COMPONENT, len(receipt), receipt)]
 
 
 def _rolled(angle: float) -> NDArray[np.float64]:

@@ -26,6 +26,8 @@ _LOW_BATTERY_S = 2.0  # a reading must last: charge worked out from voltage sags
 _STOPPED_MPS, _BRAKING_S = 0.3, 4.0
 _RECKONING_S = 3.0  # without a position, it brakes along its own setpoints for this long
 _SETTLING_S = 1.5
+_DESCENT_S = 30.0  # the decider hands a landing over well before this
+_VIBRATION_S = 0.7  # two reports in a row: the jolt of lifting off shows in one
 _UNHEARD_REQUESTS_S = 3.0
 _LATE_ARMING_S = 1.5  # ArduCopter's heartbeat shows arming a second late
 
@@ -35,19 +37,24 @@ log = logging.getLogger(__name__)
 class Flight:
     """The state machine. It commands nothing until it is ordered to start, and nothing after anyone else has."""
 
-    def __init__(self, site: Site, autopilot: Autopilot, team: Team, decider: Decider) -> None:
+    def __init__(
+        self, site: Site, autopilot: Autopilot, team: Team, decider: Decider, max_vibration_mps2: float
+    ) -> None:
         self.phase, self.note = Phase.CONNECTING, ""
         self.member = False  # it keeps its slot, and the team waits for it
         self.setpoint: Setpoint | None = None  # this tick's, if the decider made one
         self._site, self._autopilot, self._team, self._decider = site, autopilot, team, decider
         self._telemetry = autopilot.telemetry
-        self.troubles = Troubles(site, autopilot.telemetry, team, decider)
+        self.troubles = Troubles(site, autopilot.telemetry, decider)
+        self._max_vibration_mps2 = max_vibration_mps2
         self._since_s = 0.0
         self._takeoff: Takeoff
         self._firmware: Firmware
         self._handover: Mode  # what it asks for once it has stopped
         self._modes: set[int] = set()  # any other means that someone else has taken over
-        self._stopped_s = self._troubled_s = self._battery_low_s = inf
+        self._stopped_s = self._troubled_s = self._battery_low_s = self._shaken_s = inf
+        self._descending = False  # under the shield, before it hands over
+        self._braking_s = 0.0  # when it began to
         self._held = ""  # why, until the operator says otherwise
         self._gathered = False
         self._located_s, self._yaw = -inf, 0.0  # when the decider last had a position
@@ -70,8 +77,9 @@ class Flight:
             abandoned = firmware and self._telemetry.mode in (firmware.steered.number, firmware.parked.number)
             if not (firmware and abandoned and order == Order.LAND):
                 return "the pilot or the autopilot has it; it can only be landed, and only while it hovers"
-            self._firmware, self._modes = firmware, {self._telemetry.mode}
-            self._leave(firmware.land, "ordered to land", now_s, brake=False)
+            self._firmware, self._modes = firmware, {self._telemetry.mode, firmware.steered.number}
+            self._decider.reset_motion()
+            self._leave(firmware.land, "ordered to land", now_s)
         elif order == Order.LAND:
             if self.phase != Phase.LANDING:
                 self._leave(self._firmware.land, "ordered to land", now_s)
@@ -95,6 +103,8 @@ class Flight:
             self._leave(self._firmware.parked, STOPPED_NOTE, now_s)
         elif self.phase in (Phase.ARMING, Phase.CLIMBING):
             self._leave(self._firmware.land, "the agent was stopped during take-off", now_s)
+        elif self._descending:
+            self._descending, self._braking_s = False, now_s
 
     def tick(self, now_s: float, fix: Fix | None) -> None:
         """Move on by one control period."""
@@ -106,6 +116,8 @@ class Flight:
             self._fly(now_s, fix)
         elif self.phase == Phase.LANDING:
             self._hand_over(now_s, fix)
+        if fix and not self.setpoint:
+            self._follow(now_s, fix)
         if self.phase in (Phase.ARMING, Phase.LANDING) and self.in_control and not self._firmware.announces_mode:
             self._autopilot.ask_mode()  # it is about to ask for a mode, and must not overrule a pilot who just has
         self.member = Phase.ARMING <= self.phase <= Phase.ARRIVED and self._troubled_s == inf
@@ -119,6 +131,11 @@ class Flight:
             self._decide(now_s, fix, hold=False)
         else:
             self._enter(Phase.WAITING if self._telemetry.hears(Heartbeat, now_s) else Phase.CONNECTING, "shadow", now_s)
+        if fix and not self.setpoint:
+            self._follow(now_s, fix)
+
+    def _follow(self, now_s: float, fix: Fix) -> None:
+        self._decider.follow(now_s, fix.position, fix.velocity, grounded=not self._telemetry.airborne)
 
     def _enter(self, phase: Phase, note: str, now_s: float) -> None:
         if phase != self.phase:
@@ -130,11 +147,16 @@ class Flight:
         self._takeoff = Takeoff(self._autopilot, firmware, pad, float(self._site.route.waypoints[0, 2]))
         if self._gathered:
             self._decider.restart()
-        self._held, self._gathered, self._troubled_s, self._battery_low_s = "", False, inf, inf
+        self._decider.clear_pad(pad.position)
+        self._held, self._gathered = "", False
+        self._troubled_s = self._battery_low_s = self._shaken_s = inf
         self._enter(Phase.ARMING, "", pad.time_s)
 
-    def _leave(self, mode: Mode, note: str, now_s: float, brake: bool = True) -> None:
-        self._handover, self._stopped_s = mode, inf if brake and self.phase in STEERED else now_s
+    def _leave(self, mode: Mode, note: str, now_s: float) -> None:
+        """Make for a hand-over to `mode`. From a take-off that is at once: the way down is the way that it came."""
+        steers = self.phase in STEERED or self.phase == Phase.RELEASED
+        self._handover, self._stopped_s, self._braking_s = mode, inf if steers else now_s, now_s
+        self._descending = steers and mode == self._firmware.land
         self._modes = self._modes | {mode.number} | ({self._telemetry.mode} if self.phase == Phase.ARMING else set())
         self._autopilot.forget_requests()
         self._enter(Phase.LANDING, note, now_s)
@@ -161,6 +183,17 @@ class Flight:
             self._battery_low_s = min(self._battery_low_s, now_s) if low else inf
             if now_s - self._battery_low_s > _LOW_BATTERY_S:
                 self._leave(self._firmware.land, "low battery", now_s)
+            elif not self._gathered:
+                self._check_vibration(now_s)
+
+    def _check_vibration(self, now_s: float) -> None:
+        """Over its pad is the time: the estimate's wander shows only when that is already far off."""
+        level, limit = self._telemetry.vibration_mps2, self._max_vibration_mps2
+        self._shaken_s = min(self._shaken_s, now_s) if level > limit else inf
+        if now_s - self._shaken_s > _VIBRATION_S:
+            self._leave(
+                self._firmware.land, f"the IMU vibrates by {level:.1f} m/s², over the limit of {limit:g}", now_s
+            )
 
     def _take_off(self, now_s: float, fix: Fix | None) -> None:
         self._troubled_s = inf if fix else min(self._troubled_s, now_s)
@@ -168,7 +201,7 @@ class Flight:
             if now_s - self._troubled_s > NO_POSITION.patience_s:
                 raise TakeoffError(NO_POSITION.note)
             if self.phase == Phase.ARMING:
-                if self._takeoff.arm(now_s):
+                if self._takeoff.arm(now_s, self._decider.separated):
                     self._enter(Phase.CLIMBING, "", now_s)
             elif self._takeoff.climb(now_s, fix):
                 self._decider.reset_motion()
@@ -188,7 +221,7 @@ class Flight:
             self._enter(Phase.HOLDING, trouble.note if trouble else self._held, now_s)
         elif not self._gathered:
             self._enter(Phase.GATHERING, "", now_s)
-            self._gathered = self._team_is_up(now_s)
+            self._gathered = self._team_is_up(now_s) and self._shaken_s == inf
         elif decider.arrived:
             self._enter(Phase.ARRIVED, "", now_s)
             if self._team_is_in(now_s):
@@ -213,10 +246,10 @@ class Flight:
         return Phase.WAITING not in phases or now_s - self._since_s > STRAGGLERS_S
 
     def _team_is_in(self, now_s: float) -> bool:
-        coming = any(state.member and state.phase != Phase.ARRIVED for state in self._team.present(now_s).values())
+        coming = any(state.phase != Phase.ARRIVED for state in self._team.members(now_s).values())
         return now_s - self._since_s > (STRAGGLERS_S if coming else _SETTLING_S)
 
-    def _decide(self, now_s: float, fix: Fix | None, hold: bool) -> bool:
+    def _decide(self, now_s: float, fix: Fix | None, hold: bool, land: bool = False) -> bool:
         """Send the decider's setpoint; if it fails, or has long had no position, one that stops. False if it failed."""
         if fix:
             self._located_s, self._yaw = now_s, fix.yaw
@@ -224,7 +257,7 @@ class Flight:
             fix, hold = Fix(now_s, *self._decider.expected, self._yaw), True
         try:
             if fix:
-                setpoint = self._decider.step(now_s, fix.position, fix.velocity, fix.yaw, hold)
+                setpoint = self._decider.step(now_s, fix.position, fix.velocity, fix.yaw, hold, land)
                 velocity, acceleration, yaw_rate, *_, position = setpoint
                 self._autopilot.steer(now_s, velocity, acceleration, yaw_rate, position)
                 self.setpoint = setpoint
@@ -237,9 +270,11 @@ class Flight:
         return fix is None
 
     def _hand_over(self, now_s: float, fix: Fix | None) -> None:
-        """Brake, still clear of obstacles and peers, and then ask for the mode that takes over."""
+        """Descend or brake under the shield, and then ask for the mode that takes over."""
         if self._stopped_s == inf:
-            if (fix and hypot(*fix.velocity) < _STOPPED_MPS) or now_s - self._since_s > _BRAKING_S:
+            if self._descending:
+                self._descend(now_s, fix)
+            elif (fix and hypot(*fix.velocity) < _STOPPED_MPS) or now_s - self._braking_s > _BRAKING_S:
                 self._stopped_s = now_s
                 self._autopilot.steer(now_s)
             else:
@@ -250,3 +285,20 @@ class Flight:
             self._autopilot.steer(now_s)
             if self._telemetry.hears(Heartbeat, now_s) or now_s - self._stopped_s < _UNHEARD_REQUESTS_S:
                 self._autopilot.request_mode(self._handover, now_s)  # never for long unheard: a pilot may have it
+
+    def _descend(self, now_s: float, fix: Fix | None) -> None:
+        """Let the decider find room and go down to it. Without a position to do that by, only brake."""
+        steered, elapsed_s = self._firmware.steered, now_s - self._since_s
+        if self._telemetry.mode != steered.number:  # it was left hovering in a mode that takes no setpoints
+            self._autopilot.steer(now_s)
+            if self._telemetry.mode != self._handover.number:
+                self._autopilot.request_mode(steered, now_s)
+            self._descending = elapsed_s < _BRAKING_S and self._telemetry.mode != self._handover.number
+            return
+        self._modes = {steered.number, self._handover.number}
+        located = self.troubles.located(now_s, fix)
+        sound = self._decide(now_s, fix, hold=True, land=located)
+        if located and sound and self._decider.may_land:
+            self._descending, self._stopped_s = False, now_s
+        elif not (located and sound) or elapsed_s > _DESCENT_S:
+            self._descending, self._braking_s = False, now_s

@@ -11,15 +11,14 @@ from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import SiteKeys
 from hacasdm_runtime.config.site import Safety, Site, make_site
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.link.mavlink import Decoder, Encoder, message_type
-from hacasdm_runtime.link.messages import COMPANION_COMPONENT
+from hacasdm_runtime.link.mavlink import Decoder, Encoder
+from hacasdm_runtime.link.messages import COMPANION_COMPONENT, Tunnel
 from hacasdm_runtime.planning.route import Route
 
-VERSION = 2
-"""Version 1 has the same layout. Its agent sent no positions, so today's cannot make its setpoints again."""
+VERSION = 3
+"""Earlier versions have the same layout, with the swarm's first protocol. Other decisions made their setpoints."""
 HEADER_TYPE, STOP_TYPE, BARRED_TYPE = 0xFF00, 0xFF01, 0xFF02  # of TUNNEL frames that are logged and never sent
 
-Tunnel = message_type("TUNNEL")
 _CHUNK_SIZE = 128
 
 

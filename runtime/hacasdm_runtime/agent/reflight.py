@@ -8,8 +8,9 @@ from hacasdm_runtime.agent import recording
 from hacasdm_runtime.agent.core import Agent
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link import messages
-from hacasdm_runtime.link.mavlink import Decoder, Message
-from hacasdm_runtime.link.swarm import resign
+from hacasdm_runtime.link.mavlink import Decoder, Message, is_signed
+from hacasdm_runtime.link.packets import Kind
+from hacasdm_runtime.link.swarm import kind_of, resign
 from hacasdm_runtime.link.tlog import Channel, Record, TlogReader, TlogWriter
 from hacasdm_runtime.model.bundle import Bundle
 
@@ -28,7 +29,7 @@ def fly_again(log: TlogReader, header: recording.Header, bundle: Bundle) -> tupl
     except (ValueError, LookupError) as error:
         raise InputError(f"cannot be flown again: {error}") from None
     agent.record(TlogWriter(echo := _Echo(), 0.0))
-    decoder = Decoder([recording.Tunnel, messages.SetPositionTargetLocalNed])
+    decoder = Decoder([messages.Tunnel, messages.SetPositionTargetLocalNed])
     start_us, logged, differences = next(iter(log)).time_us, [], []
     for time_us, channel, frame in log:
         now_s = (time_us - start_us) / 1e6
@@ -44,7 +45,7 @@ def fly_again(log: TlogReader, header: recording.Header, bundle: Bundle) -> tupl
             agent.stop(now_s)
         elif message and message.payload_type == recording.BARRED_TYPE:
             agent.bar(message.payload[: message.payload_length].decode(errors="replace"), now_s)
-        elif message and message.payload_type != recording.HEADER_TYPE:  # its state, which ends each tick
+        elif is_signed(frame) and kind_of(frame) == Kind.STATE:  # which ends each tick
             agent.tick(now_s)
             for then, now in zip_longest(logged, _setpoints(TlogReader(echo.last), decoder)):
                 differences.append(_difference(then, now) if then and now else inf)

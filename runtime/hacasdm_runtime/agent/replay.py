@@ -120,6 +120,9 @@ def _fly_again(result: Replay, path: Path, records: TlogReader, header: recordin
             f"its format is version {header.version}, and the agent that made those setpoints has changed since"
         )
         return
+    if header.options.overridden:
+        result.not_flown_again = "another controller took the policy's place"
+        return
     from hacasdm_runtime.agent.reflight import fly_again  # the kernels are loaded only for these logs
     from hacasdm_runtime.model.bundle import load_bundle
 

@@ -3,7 +3,7 @@
 from math import inf
 
 from hacasdm_runtime.agent.autopilot import Autopilot
-from hacasdm_runtime.agent.checks import failing_checks
+from hacasdm_runtime.agent.checks import NOT_SEPARATED, failing_checks
 from hacasdm_runtime.agent.estimates import Fix
 from hacasdm_runtime.agent.firmware import Firmware
 from hacasdm_runtime.link.messages import mav
@@ -32,8 +32,8 @@ class Takeoff:
         self._above_home_m: float | None = None
         autopilot.forget_requests()
 
-    def arm(self, now_s: float) -> bool:
-        """Whether the vehicle is armed, and in the mode that follows us."""
+    def arm(self, now_s: float, separated: bool) -> bool:
+        """Whether the vehicle is armed, in the mode that follows us, and so `separated` that it may lift off."""
         mode, elapsed_s = self._firmware.steered, now_s - self._pad.time_s
         if self._firmware.climbs_by_setpoint:
             self._autopilot.steer(now_s)
@@ -43,6 +43,11 @@ class Takeoff:
             if self._had_mode:
                 raise TakeoffError("the mode was changed while arming")
             step, result = f"mode {mode.name}", self._autopilot.request_mode(mode, now_s)
+        elif not separated:
+            self._had_mode = True
+            if elapsed_s > ARMING_S:
+                raise TakeoffError(NOT_SEPARATED)
+            return False
         elif self._telemetry.armed:
             self._armed_s = now_s
             return True

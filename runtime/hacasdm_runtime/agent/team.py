@@ -7,70 +7,73 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider
-from hacasdm_runtime.link.packets import Phase, State
+from hacasdm_runtime.link.packets import Phase, Relayed, State, unpack_state
 from hacasdm_runtime.planning.formation import SILENCE_S
 
-CUT_OFF_S = 0.65
-"""A drone that no peer has heard for this long must stop, since that is what they now expect of it."""
+HEARD_S = 0.45
+"""A drone says that it hears a peer until four packets in a row have not come. At 30% loss, chance does that 1%."""
 
-_HEARD_S = 0.65
 _CLOSING_DELAY_S = 4.0  # for the team to get past the drone that left
 _OWN_SLOTS_M = 10.0  # this near the goal, each returns to its own slot, so that it lands where it was planned to
 
 
 class Team:
-    """Passes peers' states to the decider, and answers questions about them."""
+    """Passes peers' states and plans to the decider, and answers questions about them."""
 
     def __init__(self, site: Site, index: int, decider: Decider) -> None:
         self.states: dict[int, State] = {}  # by index
+        self.packets: dict[int, Relayed] = {}  # the same, as they came
         self.own_speed_mps = site.fleet.vehicle(index).speed_mps
         self._site, self._index, self._decider = site, index, decider
         self._size = len(site.fleet.drones)
-        self._sent_s = [-inf] * self._size
-        self._received_s = [-inf] * self._size
-        self._acknowledged_s = -inf  # when a peer last said that it hears us
-        self._pace = inf, inf
+        self._direct_s: dict[int, float] = {}  # when each was last heard without a relay
+        self._speed_mps = inf
         self._members = self._ranks = frozenset(range(self._size))
         self._members_since_s = 0.0
 
-    def hear(self, index: int, state: State, sent_s: float, now_s: float) -> None:
-        """Take in a peer's state."""
-        last, last_sent_s = self.states.get(index), self._sent_s[index]
-        self.states[index], self._sent_s[index], self._received_s[index] = state, sent_s, now_s
-        if state.hears >> self._index & 1:
-            self._acknowledged_s = now_s
-        if not state.airborne:
-            self._decider.forget_peer(index)
+    def hear(self, index: int, packet: Relayed, now_s: float, direct: bool) -> None:
+        """Take in a peer's state packet, unless a newer has come by another way. A wrong one raises `ValueError`."""
+        state, decider, sent_s = unpack_state(packet.body), self._decider, packet.sent_s
+        last, last_packet = self.states.get(index), self.packets.get(index)
+        if direct:
+            self._direct_s[index] = now_s
+        if last_packet and sent_s <= last_packet.sent_s:
+            return
+        if last_packet and packet.nonce != last_packet.nonce:
+            decider.peer_restarted(index)
+        self.states[index], self.packets[index] = state, packet
+        if not (state.airborne or state.phase == Phase.CLIMBING):  # an autopilot tells of lift-off half a second late
+            decider.forget_peer(index)
         elif state.position is not None:
-            self._decider.set_peer(index, sent_s, state.position, state.velocity, state.member)
-            if state.scan is not None:
-                self._decider.add_scan(index, state.scan)
-        elif last and last.position and last.airborne:  # it has just lost its position, and is braking
-            self._decider.set_peer(index, last_sent_s, last.position, last.velocity, False)
+            decider.set_peer(index, sent_s, state.position, state.velocity, state.member)
+        elif last and last_packet and last.position and last.airborne:  # it has just lost its position, and is braking
+            decider.set_peer(index, last_packet.sent_s, last.position, last.velocity, False)
+        if state.plan:
+            decider.hear_plan(index, state.plan, sent_s)
 
-    def heard(self, now_s: float) -> int:
-        """A bit for each peer heard just now."""
-        return sum(1 << index for index in self.states if now_s - self._received_s[index] < _HEARD_S)
+    def heard(self, now_s: float, within_s: float = HEARD_S) -> int:
+        """A bit for each peer that was heard just now, without a relay."""
+        return sum(1 << index for index, heard_s in self._direct_s.items() if now_s - heard_s < within_s)
 
     def present(self, now_s: float) -> dict[int, State]:
         """The peers that have not fallen silent."""
-        return {index: state for index, state in self.states.items() if now_s - self._sent_s[index] < SILENCE_S}
+        return {index: state for index, state in self.states.items() if now_s - self.packets[index].sent_s < SILENCE_S}
 
-    def cut_off(self, now_s: float) -> bool:
-        """Whether no peer hears us, while some may be in the air."""
-        if now_s - self._acknowledged_s < CUT_OFF_S:
-            return False
-        return sum(state.phase == Phase.LANDED for state in self.states.values()) < self._size - 1
+    def members(self, now_s: float) -> dict[int, State]:
+        """The peers that hold their slots. One that has fallen silent here holds it for as long as another hears it."""
+        present, heard_elsewhere = self.present(now_s), 0
+        for state in present.values():
+            heard_elsewhere |= state.hears
+        holders = ((index, state) for index, state in self.states.items() if state.member)
+        return {index: state for index, state in holders if index in present or heard_elsewhere >> index & 1}
 
     def keep_ranks(self, now_s: float) -> None:
         """Set the formation's speed and slots from who is still in it."""
-        peers = {index: state.speed_limit_mps for index, state in self.present(now_s).items() if state.member}
-        speed_mps = min([self.own_speed_mps, *peers.values()])
-        coast_s = max([0.0, *(state.coast_s for state in self.states.values())])
-        if (speed_mps, coast_s) != self._pace:
-            self._pace = speed_mps, coast_s
+        peers = self.members(now_s)
+        speed_mps = min([self.own_speed_mps, *(state.speed_limit_mps for state in peers.values())])
+        if speed_mps != self._speed_mps:
+            self._speed_mps = speed_mps
             self._decider.set_team_speed(speed_mps)
-            self._decider.set_coast(coast_s)
         members = frozenset((self._index, *peers))
         if members != self._members:
             self._members, self._members_since_s = members, now_s

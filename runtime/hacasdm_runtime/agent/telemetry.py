@@ -1,9 +1,10 @@
 """What one autopilot has said of itself, in the site's frame."""
 
 import struct
-from math import dist, inf, isfinite, radians
+from math import dist, hypot, inf, isfinite, radians, sqrt
 
 from hacasdm_runtime.agent.accuracy import Receiver
+from hacasdm_runtime.agent.attitudes import Attitudes
 from hacasdm_runtime.agent.battery import ChargeGauge
 from hacasdm_runtime.agent.clock import RemoteClock
 from hacasdm_runtime.agent.estimates import Estimates, Fix
@@ -13,12 +14,14 @@ from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.link import messages
 from hacasdm_runtime.link.mavlink import Message, text_of
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, mav
-from hacasdm_runtime.link.packets import printable
+from hacasdm_runtime.link.packets import Vector, printable
 
 SILENT_S = 3.0
 DOUBTED_S = 3.0
 """In flight, positions are still used for this long after the estimator has disowned them: long enough to stop."""
 FARTHEST_M = 500_000.0
+PX4_VIBRATION_PER_RMS = 0.8
+"""PX4 reports the mean step from one filtered sample to the next. This is what it gave for white noise of RMS 1."""
 
 _POSITION_FLAGS = mav.ESTIMATOR_VELOCITY_HORIZ | mav.ESTIMATOR_POS_HORIZ_ABS  # the same bits on both autopilots
 _UNKNOWN = 65535
@@ -61,7 +64,8 @@ class Telemetry:
         self.parameters: dict[str, float] = {}
         self.settings: dict[str, float] = {}  # the same by quantity, in SI units
         self.positions = 0
-        self.clock, self.estimates = RemoteClock(), Estimates()
+        self.vibration_mps2 = 0.0  # the RMS on an axis of its accelerometer; 0 if it does not say
+        self.clock, self.estimates, self.attitudes = RemoteClock(), Estimates(), Attitudes()
         self._frame, self._gauge = frame, ChargeGauge()
         self._receivers = {messages.GpsRawInt: Receiver(), messages.Gps2Raw: Receiver()}
         self._texts = messages.TextJoiner()
@@ -69,6 +73,8 @@ class Telemetry:
             messages.Heartbeat: self._read_heartbeat,
             messages.GlobalPositionInt: self._read_position,
             messages.LocalPositionNed: self._read_local_position,
+            messages.Attitude: self._read_attitude,
+            messages.Vibration: self._read_vibration,
             messages.ExtendedSysState: self._read_landed_state,
             messages.EkfStatusReport: self._read_estimator,
             messages.EstimatorStatus: self._read_estimator,
@@ -117,6 +123,10 @@ class Telemetry:
         fix = self.estimates.at(at_s - self.clock.offset_s) if usable else None
         return fix and Fix(at_s, *fix[1:])
 
+    def attitude(self, at_s: float) -> Vector | None:
+        """Roll, pitch and yaw at a recent moment, or None if they are not known."""
+        return self.attitudes.at(at_s - self.clock.offset_s)
+
     def _read_heartbeat(self, message: Message, now_s: float) -> None:
         self.firmware = FIRMWARES.get(message.autopilot, self.firmware)
         self.autopilot_type, self.vehicle_type = message.autopilot, message.type
@@ -149,6 +159,17 @@ class Telemetry:
         position, velocity = (message.x, message.y, message.z), (message.vx, message.vy, message.vz)
         if dist(position, (0, 0, 0)) < FARTHEST_M and dist(velocity, (0, 0, 0)) < _FASTEST_MPS:
             self.estimates.add_local(message.time_boot_ms / 1000, position, velocity)
+
+    def _read_attitude(self, message: Message, now_s: float) -> None:
+        self.attitudes.read(message)
+        self.clock.take_stamp(message.time_boot_ms / 1000, now_s)
+
+    def _read_vibration(self, message: Message, now_s: float) -> None:
+        if self.firmware is PX4:
+            level = message.vibration_z / PX4_VIBRATION_PER_RMS
+        else:
+            level = hypot(message.vibration_x, message.vibration_y, message.vibration_z) / sqrt(3)
+        self.vibration_mps2 = level if isfinite(level) else 0.0
 
     def _read_timesync(self, message: Message, now_s: float) -> None:
         asked_us, tag = divmod(message.ts1, 1000)

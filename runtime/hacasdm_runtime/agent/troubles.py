@@ -5,7 +5,6 @@ from math import dist, hypot, inf
 from typing import NamedTuple
 
 from hacasdm_runtime.agent.estimates import JUMP_M, Fix
-from hacasdm_runtime.agent.team import Team
 from hacasdm_runtime.agent.telemetry import SILENT_S, Telemetry
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider
@@ -58,9 +57,9 @@ def lateness_s(telemetry: Telemetry) -> float:
 class Troubles:
     """Watches one drone in flight."""
 
-    def __init__(self, site: Site, telemetry: Telemetry, team: Team, decider: Decider) -> None:
+    def __init__(self, site: Site, telemetry: Telemetry, decider: Decider) -> None:
         self.needed_m = accuracy_needed_m(site)
-        self._telemetry, self._team, self._decider = telemetry, team, decider
+        self._telemetry, self._decider = telemetry, decider
         self._jumps, self._jumped_s = 0, -inf
         self._gentle = self._wary = self._wandering = False
 
@@ -70,6 +69,11 @@ class Troubles:
         return (self._telemetry.accuracy_m or 0.0) > self.needed_m
 
     @property
+    def doubtful(self) -> bool:
+        """Whether its position is so poor, or so unsteady, that nobody else should map by it."""
+        return self.inaccurate or self._telemetry.estimates.wander_m > MOST_WANDER_M
+
+    @property
     def position_error_m(self) -> float:
         """What the margins should allow for. Past `needed_m` it holds, and wider ones would only scatter the team."""
         reported_m = min(self._telemetry.accuracy_m or self.needed_m, self.needed_m)
@@ -77,12 +81,16 @@ class Troubles:
         # Unlike a receiver's steady error, wander also blurs what the drone's own camera has mapped.
         return max(reported_m, round(wander_m + max(wander_m - _QUIET_M, 0.0), 2))
 
+    def located(self, now_s: float, fix: Fix | None) -> bool:
+        """Whether there is a position to steer by."""
+        return fix is not None and (self._telemetry.estimator_ok or now_s - self._telemetry.doubted_s <= _DOUBT_S)
+
     def find(self, now_s: float, fix: Fix | None) -> Trouble | None:
         """The gravest reason to hold."""
         telemetry = self._telemetry
         if telemetry.jumps != self._jumps:
             self._jumps, self._jumped_s = telemetry.jumps, now_s
-        if fix is None or (not telemetry.estimator_ok and now_s - telemetry.doubted_s > _DOUBT_S):
+        if not self.located(now_s, fix):
             return NO_POSITION
         if lateness_s(telemetry) or now_s - telemetry.answered_s > SILENT_S:
             return LATE
@@ -95,7 +103,7 @@ class Troubles:
             return WANDERING
         if self._decider.tracking_error_m > LOST_M:
             return NOT_FOLLOWING
-        return CUT_OFF if self._team.cut_off(now_s) else None
+        return CUT_OFF if self._decider.cut_off else None
 
     def caution(self) -> str:
         """Why it flies well below its limits, if it does."""

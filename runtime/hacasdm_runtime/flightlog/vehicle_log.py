@@ -5,7 +5,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from hacasdm_runtime.link.packets import printable
+from hacasdm_runtime.link.packets import BREAKS_TEXT, printable
 
 MAX_EVENTS = 2000
 
@@ -91,8 +91,9 @@ class VehicleLog:
 
     def set_phase(self, time_s: float, text: str) -> None:
         """Take in what the agent has announced."""
-        self._change("phase", time_s, printable(text.encode()))
-        self.add_event(time_s, f"agent: {text}")
+        if not (broken := text.startswith(BREAKS_TEXT)):
+            self._change("phase", time_s, printable(text.encode()))
+        self.add_event(time_s, f"agent: {text}", trouble=broken)
 
     def set_battery(self, time_s: float, percent: float) -> None:
         """Take in the battery's charge. One that is negative or NaN is not known."""

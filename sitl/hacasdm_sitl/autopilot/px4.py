@@ -43,6 +43,7 @@ _STREAMS_HZ = {  # on an onboard link; on any other
     "GPS_RAW_INT": (5, 5),
     "HOME_POSITION": (0.5, 0.5),
     "VFR_HUD": (10, 4),
+    "VIBRATION": (0.5, 0.1),
 }
 _OFFBOARD_LOSS_ACTIONS = {3: Mode.RTL, 4: Mode.LAND, 5: Mode.LOITER}  # COM_OBL_RC_ACT; the others need a pilot
 _PILOT_LOSS_ACTIONS = {1: Mode.LOITER, 2: Mode.RTL}  # NAV_RCL_ACT; the others end on the ground

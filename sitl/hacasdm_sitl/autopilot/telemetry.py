@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hacasdm_runtime.agent.battery import resting_volts
+from hacasdm_runtime.agent.telemetry import PX4_VIBRATION_PER_RMS
 from hacasdm_runtime.link.mavlink import Message, mav, message_type
-from hacasdm_sitl.physics.sensors import CELLS
+from hacasdm_sitl.physics.sensors import AT_REST_MPS2, CELLS
 
 if TYPE_CHECKING:
     from hacasdm_sitl.autopilot.base import Autopilot
@@ -22,6 +23,7 @@ _SENSORS = (
     | mav.MAV_SYS_STATUS_SENSOR_ABSOLUTE_PRESSURE
     | mav.MAV_SYS_STATUS_SENSOR_BATTERY
 )
+_ARDUCOPTER_PER_RMS, _PX4_GYRO_PER_RMS = 0.94, 0.04  # what the firmwares report of the vibration that they are given
 _LEVEL = struct.pack("<4f", *[math.nan] * 4)
 
 
@@ -121,6 +123,15 @@ def _hud(pilot: "Autopilot") -> Message:
     )
 
 
+def _vibration(pilot: "Autopilot") -> Message:
+    """ArduCopter gives each accelerometer's RMS. PX4 gives its own measures, of the gyros and of the accelerometers."""
+    sensors = pilot.estimator.sensors
+    rms_mps2 = sensors.vibration_mps2 if pilot.armed else AT_REST_MPS2
+    px4 = 0.0, _PX4_GYRO_PER_RMS * rms_mps2, PX4_VIBRATION_PER_RMS * rms_mps2
+    levels = px4 if pilot.KIND == mav.MAV_AUTOPILOT_PX4 else (_ARDUCOPTER_PER_RMS * rms_mps2,) * 3
+    return message_type("VIBRATION")(1000 * pilot.boot_ms, *levels)
+
+
 def _home(pilot: "Autopilot") -> Message | None:
     state = pilot.estimator
     if not pilot.has_origin:
@@ -188,6 +199,7 @@ COMMON: dict[str, Builder] = {
     "SYS_STATUS": _system_status,
     "TIMESYNC": lambda pilot: message_type("TIMESYNC")(tc1=0, ts1=1_000_000 * pilot.boot_ms),
     "VFR_HUD": _hud,
+    "VIBRATION": _vibration,
 }
 
 

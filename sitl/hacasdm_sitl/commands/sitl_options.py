@@ -24,6 +24,8 @@ class SitlOptions:
     """How many to fly: 1 unless given, or 10 with --updates."""
     autopilot: Literal["ardupilot", "px4", "mixed"] = "ardupilot"
     """Which to emulate. With `mixed`, the two take turns down the fleet. A fleet file's own choices come first."""
+    controller: Literal["policy", "hostile"] = "policy"
+    """The bundle's policy, or actions that are random or aim at the nearest obstacle, peer, fence or floor."""
     firmware: Annotated[tuple[Path, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PATH")] = ()
     """Your own ArduCopter or PX4 SITL binary, to fly in lockstep instead of the emulation. Give both for a mixed
     swarm."""
@@ -31,7 +33,8 @@ class SitlOptions:
     """Change only the autopilot parameters that a start requires, instead of all the advised ones."""
     fault: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="KIND:DRONE@TIME")] = ()
     """Such as radio:3@8, for drone 3 at 8 s along the route; may be repeated. Kinds: radio, camera, gps-jump,
-    gps-loss, accuracy, lag, battery, pilot, agent-kill, reboot (on the ground) and edge:all."""
+    gps-loss, accuracy, lag, battery, pilot, agent-kill, reboot (on the ground), edge:all, and link:1-3 for one pair's
+    radio or link:1+2-3+4+5 for a split swarm."""
     realtime: bool = False
     """Run each agent as a `hacasdm fly` process, over loopback UDP and on the wall clock."""
     gui: bool = False

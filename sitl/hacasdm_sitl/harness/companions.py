@@ -7,13 +7,15 @@ import time
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from hacasdm_runtime.agent.core import Agent
 from hacasdm_runtime.decision.decider import Setpoint
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.mavlink import Decoder
 from hacasdm_runtime.link.messages import StatusText, TextJoiner, ends_text
-from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.link.packets import BREAKS_TEXT, Phase
 from hacasdm_runtime.link.tlog import TlogWriter
 from hacasdm_runtime.link.transports import Udp
 
@@ -28,6 +30,10 @@ class Companion(Protocol):
     note: str
     setpoint: Setpoint | None
     """The last decision, where the harness can see it."""
+    invariant_breaks: int
+
+    def mapped(self) -> np.ndarray:
+        """[N, 3] the centres of the occupied voxels in its map, where the harness can see it."""
 
     def exchange(self, autopilot: bytes, camera: bytes, radio: bytes, now_s: float) -> tuple[bytes, bytes]:
         """Hand over what arrived on its three links. Returns what it sends to the autopilot, and on the radio."""
@@ -45,9 +51,12 @@ class LocalAgent:
     def __init__(self, agent: Agent, keep_log: bool) -> None:
         self.phase, self.note, self.setpoint = agent.phase, agent.note, agent.setpoint
         self._agent, self._alive, self._ticks = agent, True, 0
-        self._log = io.BytesIO()
+        self._log, self.invariant_breaks = io.BytesIO(), 0
         if keep_log:
             agent.record(TlogWriter(self._log, time.time()))
+
+    def mapped(self) -> np.ndarray:
+        return self._agent.decider.mapped()
 
     def exchange(self, autopilot: bytes, camera: bytes, radio: bytes, now_s: float) -> tuple[bytes, bytes]:
         if not self._alive:
@@ -63,6 +72,7 @@ class LocalAgent:
         self._ticks += 1
         output = agent.tick(now_s)
         self.phase, self.note, self.setpoint = agent.phase, agent.note, agent.setpoint
+        self.invariant_breaks = agent.decider.invariant_breaks
         return output.autopilot, reply + output.peers + output.edge
 
     def kill(self) -> None:
@@ -78,6 +88,7 @@ class AgentProcess:
     def __init__(self, drone_id: int, site_dir: Path, bundle: Path | None) -> None:
         self.phase, self.note = Phase.CONNECTING, ""
         self.setpoint: Setpoint | None = None
+        self.invariant_breaks = 0
         self._drone_id, self._folder = drone_id, site_dir.with_name(f"drone-{drone_id}")
         self._folder.mkdir()
         self._texts, self._joiner, self._killed = Decoder([StatusText]), TextJoiner(), False
@@ -98,6 +109,9 @@ class AgentProcess:
                 command + arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
 
+    def mapped(self) -> np.ndarray:
+        return np.zeros((0, 3))
+
     def exchange(self, autopilot: bytes, camera: bytes, radio: bytes, now_s: float) -> tuple[bytes, bytes]:
         if self._process.poll() is not None and not self._killed:
             output = (self._folder / "output").read_text(errors="replace").strip()
@@ -110,6 +124,8 @@ class AgentProcess:
             name, _, note = self._joiner.add(message).decode(errors="replace").partition(": ")
             if name.upper() in Phase.__members__ and ends_text(message):
                 self.phase, self.note = Phase[name.upper()], note
+            elif name == BREAKS_TEXT:
+                self.invariant_breaks = int(note)
         return sent, self._radio.read()
 
     def kill(self) -> None:

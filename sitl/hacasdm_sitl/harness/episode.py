@@ -10,7 +10,7 @@ from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
 from hacasdm_runtime.model.bundle import Bundle
-from hacasdm_sitl.harness.faults import EXCUSED, UNCONTROLLED, Fault
+from hacasdm_sitl.harness.faults import EXCUSED, UNCONTROLLED, Fault, outvoted
 from hacasdm_sitl.harness.recorder import Recorder
 from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.harness.simulation import Drone, Event, Simulation
@@ -24,6 +24,7 @@ _FINDINGS_SETTLE_S = 1.0
 _START_ATTEMPTS = 3
 _SLOWEST_MPS = 0.3  # up or down
 _GROUND_WORK_S = 45.0  # arming, waiting for the team, finding the ground and disarming
+_FINDING_ROOM_S = 20.0
 _DOWN_M = 0.5  # below this, an aircraft that its autopilot is landing without satellites counts as down
 _UNDER_WAY = frozenset(phase for phase in Phase if Phase.ARMING <= phase <= Phase.ARRIVED)
 
@@ -82,7 +83,9 @@ def fly_episode(episode: Episode, settings: Settings, bundle: Bundle, watch: Wat
     started_cpu_s = clock()
     with closing(Simulation(episode, settings, bundle)) as simulation:
         advice = _start(simulation, [fault for fault in settings.faults if fault.kind == "reboot"])
-        run = _Run(simulation, [fault for fault in settings.faults if fault.kind != "reboot"], watch)
+        run = _Run(
+            simulation, [fault for fault in settings.faults if fault.kind != "reboot"], watch, settings.keep_maps
+        )
         run.fly()
     flight = run.flight()
     advice += [f"--fault {fault} did not strike: the route was over by then" for fault in run.waiting]
@@ -127,15 +130,16 @@ def _start(simulation: Simulation, reboots: list[Fault]) -> list[str]:
 class _Run:
     """The part of an episode that is in the air."""
 
-    def __init__(self, simulation: Simulation, faults: list[Fault], watch: Watcher | None) -> None:
+    def __init__(self, simulation: Simulation, faults: list[Fault], watch: Watcher | None, keep_maps: bool) -> None:
         self.waiting = sorted(faults, key=lambda fault: fault.time_s)
         self.start_s = simulation.now_s
         self._simulation, self._watch = simulation, watch
         self._course, self._drones = simulation.episode.course, simulation.drones
+        self._struck: list[Fault] = []
         self._excused: set[int] = set()
         self._uncontrolled: set[int] = set()
         self._landed_by_autopilot: set[int] = set()
-        self._recorder = Recorder(simulation)
+        self._recorder = Recorder(simulation, keep_maps)
 
     def fly(self) -> None:
         simulation, recorder, heights = self._simulation, self._recorder, -self._course.route.waypoints[:, 2]
@@ -152,7 +156,7 @@ class _Run:
             recorder.fly_a_tick()
         if late := [drone.id for drone in self._judged().values() if drone.companion.phase in _UNDER_WAY]:
             simulation.operator.order(Order.LAND, late)
-        recorder.land(self._all_are_down, _GROUND_WORK_S + heights.max() / _SLOWEST_MPS)
+        recorder.land(self._all_are_down, _GROUND_WORK_S + _FINDING_ROOM_S + heights.max() / _SLOWEST_MPS)
 
     def flight(self) -> Flight:
         not_landed = {index for index, drone in self._judged().items() if drone.companion.phase != Phase.LANDED}
@@ -185,5 +189,7 @@ class _Run:
             self._simulation.inject(fault := self.waiting.pop(0))
             victims = fault.victims(self._simulation.site.fleet)
             self._excused.update(victims if fault.kind in EXCUSED else ())
+            self._struck.append(fault)
+            self._excused.update(outvoted(self._struck, self._simulation.site.fleet))
             self._uncontrolled.update(victims if fault.kind in UNCONTROLLED else ())
             self._landed_by_autopilot.update(victims if fault.kind == "gps-loss" else ())

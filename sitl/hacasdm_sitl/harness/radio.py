@@ -1,12 +1,11 @@
-"""Links that are late, and a radio that also loses frames."""
+"""Links that are late, and a radio that also loses packets."""
 
 import random
 from collections import deque
 from collections.abc import Iterable
 
-from hacasdm_runtime.link.mavlink import Framer
-from hacasdm_runtime.link.packets import EVERYONE
-from hacasdm_runtime.link.swarm import target_of
+from hacasdm_runtime.link.packets import EDGE_ID, EVERYONE, OPERATOR_ID
+from hacasdm_runtime.link.swarm import datagrams
 
 _EARLY_S = 1e-6
 
@@ -35,21 +34,25 @@ class DelayLine:
 
 
 class Radio:
-    """One medium for stations known by their system ids. Each receiver loses each frame by its own chance."""
+    """One medium for stations known by their system ids. Each receiver loses each datagram by its own chance.
+
+    As with a site's addresses, what is sent to everyone goes to the drones.
+    """
 
     def __init__(self, stations: Iterable[int], delay_s: float, loss: float, seed: int) -> None:
         self._lines = {station: DelayLine(delay_s) for station in stations}
         self._loss, self._chance = loss, random.Random(seed).random
-        self._framer = Framer()
+        self._cut: dict[int, set[int]] = {station: {station} for station in self._lines}  # whom each does not reach
 
     def send(self, sender: int, data: bytes, now_s: float) -> None:
-        """Transmit whole frames."""
+        """Transmit whole packets."""
         if data and sender in self._lines:
-            for frame in self._framer.feed(data):
-                target = target_of(frame)
+            unreached = self._cut[sender]
+            for target, packet in datagrams(data):
                 for station, line in self._lines.items():
-                    if station != sender and target in (station, EVERYONE) and self._chance() >= self._loss:
-                        line.put(frame, now_s)
+                    meant = station not in (EDGE_ID, OPERATOR_ID) if target == EVERYONE else station == target
+                    if meant and station not in unreached and self._chance() >= self._loss:
+                        line.put(packet, now_s)
 
     def receive(self, station: int, now_s: float) -> bytes:
         """What has reached a station."""
@@ -58,3 +61,8 @@ class Radio:
     def silence(self, station: int) -> None:
         """From now on a station neither sends nor hears."""
         self._lines.pop(station, None)
+
+    def cut(self, first: int, second: int) -> None:
+        """From now on two stations do not hear each other."""
+        self._cut[first].add(second)
+        self._cut[second].add(first)

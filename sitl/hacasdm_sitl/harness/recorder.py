@@ -1,26 +1,30 @@
 """Stepping a simulation while keeping the true record of its flight, from take-off to landing."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 
 import numpy as np
 
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_sitl.harness.simulation import Simulation
-from hacasdm_sitl.scoring.flight import Contact, Flight, FlightEvent, Track
+from hacasdm_sitl.scoring.flight import Contact, Flight, FlightEvent, Mapped, Track
 
+_MAP_PERIOD_S = 1.0
 _Sample = tuple[np.ndarray, np.ndarray, np.ndarray, list[bool], list[int]]  # one tick of a `Track`
 
 
 class Recorder:
     """Call `take_off`, then `fly_a_tick` along the route, then `land`."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, keep_maps: bool = False) -> None:
         self._simulation, self._start_s = simulation, simulation.now_s
         self._steps_a_tick = round(TICK_S / simulation.step_s)
         self._takeoff: list[_Sample] = []
         self._route: list[_Sample] = []
         self._landing: list[_Sample] = []
         self._touched_s: dict[Contact, float] = {}
+        self._maps: list[Mapped] = []
+        self._map_due_s = simulation.now_s if keep_maps else inf
 
     def take_off(self, under_way: Callable[[], bool], within_s: float) -> bool:
         """Step until the route starts, and say whether it did in time."""
@@ -54,6 +58,8 @@ class Recorder:
             events=tuple(events),
             takeoff=_track(self._takeoff) if self._takeoff else None,
             landing=_track(self._landing) if self._landing else None,
+            mapped=tuple(mapped._replace(time_s=mapped.time_s - self._start_s) for mapped in self._maps),
+            invariant_breaks=sum(drone.companion.invariant_breaks for drone in simulation.drones),
         )
 
     def _run_until(self, condition: Callable[[], bool], within_s: float) -> tuple[bool, list[_Sample]]:
@@ -70,6 +76,10 @@ class Recorder:
         simulation, aircraft = self._simulation, self._simulation.aircraft
         for contact in aircraft.contacts():  # the physics keeps no times
             self._touched_s.setdefault(contact, simulation.now_s)
+        if simulation.now_s >= self._map_due_s - 1e-6:
+            self._map_due_s += _MAP_PERIOD_S
+            if len(voxels := simulation.drones[0].companion.mapped()):
+                self._maps.append(Mapped(simulation.now_s, 0, voxels.astype(np.float32)))
         decisions = [drone.companion.setpoint for drone in simulation.drones]
         shielded = [bool(decision and decision.shielded) for decision in decisions]
         skills = [decision.skill if decision else -1 for decision in decisions]

@@ -71,7 +71,7 @@ def run(
     """
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    settings = replace(settings, keep_logs=bool(out or caller.collect))
+    settings = replace(settings, keep_logs=bool(out or caller.collect), keep_maps=bool(out))
     report, scores, failed = Report(caller.invocation, settings.bundle), [], []
     not_struck: Counter[str] = Counter()
     landed, simulated_s, cpu_s = 0, 0.0, 0.0
@@ -123,6 +123,7 @@ def _facts(settings: Settings, aircraft: str, summary: dict[str, Any]) -> dict[s
         "Aircraft": aircraft,
         "Agents": f"{'`hacasdm fly` processes' if settings.realtime else 'in the harness'}, over MAVLink 2, {clock}",
         "Bundle": name_bundle(settings.bundle, load_bundle(settings.bundle)),
+        "Controller": "" if settings.controller == "policy" else settings.controller,
         "True command delay": "" if settings.true_delay_s is None else f"{settings.true_delay_s:g} s",
         "True acceleration": f"{settings.true_accel_mps2:g} m/s²" if settings.true_accel_mps2 else "",
         "Faults": ", ".join(_name_fault(str(fault), summary) for fault in settings.faults),

@@ -52,6 +52,9 @@ class Settings:
     """No flag: the agents' logs are held in memory, and each holds all that every peer sent."""
     firmware: tuple[Binary, ...] = ()
     vibration_mps2: float | None = None
+    controller: Literal["policy", "hostile"] = "policy"
+    keep_maps: bool = False
+    """No flag: a report shows what the first drone had mapped."""
 
     def __post_init__(self) -> None:
         own_physics = {
@@ -76,7 +79,9 @@ class Settings:
         if self.true_accel_mps2 is not None and not 0.2 <= self.true_accel_mps2 <= 20:
             raise InputError(f"--true-accel-mps2 must be 0.2 to 20, not {self.true_accel_mps2:g}")
         if self.realtime and not (self.shield and self.sharing):
-            raise InputError("--realtime runs `hacasdm fly`, which always keeps its shield and shares its scans")
+            raise InputError("--realtime runs `hacasdm fly`, which always keeps its shield and shares its images")
+        if self.realtime and self.controller != "policy":
+            raise InputError(f"--realtime runs `hacasdm fly`, which has no --controller {self.controller}")
         if not self.edge and any(fault.kind == "edge" for fault in self.faults):
             raise InputError("--fault edge:all stops the edge, and with --no-edge there is none")
         if self.gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):

@@ -1,5 +1,6 @@
 """The wiring of one episode: aircraft, cameras, agents, radio, edge and operator, moved on by `step`."""
 
+import math
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -13,11 +14,13 @@ from hacasdm_runtime.config.keys import generate_keys
 from hacasdm_runtime.config.site import make_site
 from hacasdm_runtime.config.site_writer import save_site
 from hacasdm_runtime.edge.station import Station
+from hacasdm_runtime.geometry import Vector
 from hacasdm_runtime.link.packets import EDGE_ID, OPERATOR_ID, Phase, describe
 from hacasdm_runtime.link.swarm import NONCE_SIZE
 from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_runtime.operator.core import Operator
 from hacasdm_sitl.autopilot.camera import RangeCamera
+from hacasdm_sitl.control.hostile import hostile_pilot
 from hacasdm_sitl.harness import pace
 from hacasdm_sitl.harness.aircraft import Aircraft, NearbyTrees
 from hacasdm_sitl.harness.companions import AgentProcess, Companion, LocalAgent
@@ -80,6 +83,7 @@ class Simulation:
                 self.edge.add_bundle(bundle)
             self.drones = self._start_drones(settings, bundle, stack)
             self._stack = stack.pop_all()
+        self._hulls = np.array([(0.0, 0.0, 0.0, fleet.vehicle(index).radius_m) for index in range(len(fleet.drones))])
         stations = [*self.operator.ids, OPERATOR_ID, *[EDGE_ID] * settings.edge]
         self._radio = Radio(stations, course.conditions.peer_delay_s, course.conditions.peer_loss, seed)
         self._nearby = NearbyTrees(course.trees, max(vehicle.camera.range_m for vehicle in fleet.classes.values()))
@@ -90,12 +94,10 @@ class Simulation:
         if self._pace:
             self._pace.wait(now_s)
         self._nearby.refresh(now_s, aircraft.position)
+        self._capture(now_s)
         for index, drone in enumerate(self.drones):
             drone.telemetry.put(aircraft.take(index), now_s)
             telemetry, companion = drone.telemetry.take(now_s), drone.companion
-            if drone.camera and drone.camera.is_due(now_s):
-                pose = aircraft.position[index, 0], aircraft.position[index, 1], aircraft.yaw[index]
-                drone.scans.put(drone.camera.scan(now_s, self._nearby.trees, *pose), now_s)
             commands, spoken = companion.exchange(
                 telemetry, drone.scans.take(now_s), radio.receive(drone.id, now_s), now_s
             )
@@ -131,12 +133,16 @@ class Simulation:
 
     def inject(self, fault: Fault) -> None:
         """Let a fault strike now. It lasts."""
+        for pair in fault.cuts():
+            self._radio.cut(*pair)
         for index in fault.victims(self.site.fleet):
             drone = self.drones[index]
             self.events.append(Event(self.now_s, drone.id, f"fault: {fault.kind}"))
             match fault.kind:
                 case "radio":
                     self._radio.silence(drone.id)
+                case "link":
+                    pass
                 case "edge":
                     self._radio.silence(EDGE_ID)
                 case "camera":
@@ -153,9 +159,22 @@ class Simulation:
         """Stop the agents, keep their `logs`, and release the aircraft."""
         self._stack.close()
 
+    def _capture(self, now_s: float) -> None:
+        """Let each camera that is due take an image of the true world."""
+        due = [index for index, drone in enumerate(self.drones) if drone.camera and drone.camera.is_due(now_s)]
+        if not due:
+            return
+        aircraft, scene = self.aircraft, self.episode.course.scene
+        self._hulls[:, :3] = aircraft.position
+        positions, tilts, yaws = aircraft.position.tolist(), aircraft.tilt().tolist(), aircraft.yaw.tolist()
+        for index in due:
+            drone, attitude = self.drones[index], _attitude(tilts[index], yaws[index])
+            assert drone.camera
+            drone.scans.put(drone.camera.capture(now_s, scene, tuple(positions[index]), attitude, self._hulls), now_s)
+
     def _start_drones(self, settings: Settings, bundle: Bundle, stack: ExitStack) -> list[Drone]:
         fleet, conditions = self.site.fleet, self.episode.course.conditions
-        options = Options(shield=settings.shield, sharing=settings.sharing)
+        options = Options(shield=settings.shield, sharing=settings.sharing, overridden=settings.controller == "hostile")
         delay_s = conditions.command_delay_s if settings.true_delay_s is None else settings.true_delay_s
         if settings.realtime:
             site_dir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hacasdm-"))) / "site"
@@ -164,6 +183,8 @@ class Simulation:
         for index, member in enumerate(fleet.drones):
             # Made even for a process of its own, which then finds the kernels compiled.
             agent = Agent(self.site, member.id, bundle, 0.0, options=options, nonce=self._random.bytes(NONCE_SIZE))
+            if options.overridden:
+                agent.decider.override = hostile_pilot(self.episode.seed * len(fleet.drones) + index)
             companion: Companion = (
                 AgentProcess(member.id, site_dir, settings.bundle)
                 if settings.realtime
@@ -178,3 +199,10 @@ class Simulation:
 
     def _stop(self, drone_id: int, companion: Companion) -> None:
         self.logs[drone_id] = companion.close()
+
+
+def _attitude(tilt: list[float], yaw: float) -> Vector:
+    """Roll, pitch and yaw, from the lean to the north and to the east."""
+    north, east = math.tan(tilt[0]), math.tan(tilt[1])
+    ahead, right = north * math.cos(yaw) + east * math.sin(yaw), east * math.cos(yaw) - north * math.sin(yaw)
+    return math.atan2(right, math.hypot(ahead, 1.0)), -math.atan(ahead), yaw

@@ -12,9 +12,11 @@ from hacasdm_runtime.link.transports import Transport
 from hacasdm_sitl.autopilot.camera import RangeCamera
 from hacasdm_sitl.autopilot.firmware import make_autopilot, parameters_for
 from hacasdm_sitl.harness.pace import Pace
-from hacasdm_sitl.physics.airframe import make_airframes
+from hacasdm_sitl.harness.radio import DelayLine
+from hacasdm_sitl.physics.airframe import make_airframes, roll_and_pitch
 from hacasdm_sitl.physics.bullet import STEP_S, BulletWorld
 from hacasdm_sitl.physics.sensors import Sensors
+from hacasdm_sitl.world.scene import pack_scene
 
 _NO_TREES, _NONE_NEARBY = np.zeros((0, 3)), np.arange(0)
 
@@ -54,16 +56,22 @@ class Vehicle:
 def serve(drone: Vehicle, links: Sequence[Transport], stop: threading.Event, camera: bool = False) -> None:
     """Run `drone` on the wall clock until `stop` is set. The first link is its companion's.
 
-    With `camera`, a camera that sees only open air is wired to another of the autopilot's ports.
+    With `camera`, a camera that sees only open ground is wired to another of the autopilot's ports.
     """
     pilot, pace, now_s = drone.autopilot, Pace(), 0.0
     ports = [pilot.open_port(onboard=link is links[0]) for link in links]
     lens, camera_port = drone.vehicle.camera, pilot.open_port(onboard=False)
     scanner = RangeCamera(pilot.system_id, lens, lens.range_m, 0.0, np.random.default_rng(0))
+    scene, images = (
+        pack_scene(_NO_TREES, np.zeros((0, 7)), np.zeros((0, 7)), np.zeros((0, 3)), None),
+        DelayLine(lens.latency_s),
+    )
     while not stop.is_set():
         pace.wait(now_s)
         if camera and scanner.is_due(now_s):
-            pilot.receive(camera_port, scanner.scan(now_s, _NO_TREES, 0.0, 0.0, 0.0))
+            attitude = *roll_and_pitch(drone.craft), float(drone.craft["yaw"])
+            images.put(scanner.capture(now_s, scene, tuple(drone.craft["position"].tolist()), attitude), now_s)
+        pilot.receive(camera_port, images.take(now_s))
         camera_port.take()
         for link, port in zip(links, ports, strict=True):
             pilot.receive(port, link.read())

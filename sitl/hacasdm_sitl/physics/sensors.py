@@ -13,7 +13,7 @@ ENDURANCE_S = 2400.0
 CELLS = 3
 
 _GYRO_SHARE = 0.05  # rad/s of vibration for each m/s², as in PX4's own simulator
-_AT_REST_MPS2 = 0.02  # a sensor's own noise; firmware takes one that reads too steadily as stuck
+AT_REST_MPS2 = 0.02  # a sensor's own noise; firmware takes one that reads too steadily as stuck
 _DRIFT_MPS = 0.05  # of a position that has lost its RTK fix
 _DRAWS = 1024  # taken from the generator at a time
 
@@ -58,7 +58,7 @@ class Sensors:
 
     def imu(self) -> list[float]:
         """Specific force in m/s², then rates in rad/s, along the body's axes."""
-        accel = max(self.vibration_mps2, _AT_REST_MPS2) if self._throttles[0] else _AT_REST_MPS2
+        accel = max(self.vibration_mps2, AT_REST_MPS2) if self._throttles[0] else AT_REST_MPS2
         gyro, noise = _GYRO_SHARE * accel, next(self._noise)
         (x, y, z), (roll, pitch, yaw) = self._force.tolist(), self._rates.tolist()
         return [

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from rig import Backlog, Rig, constant_bundle, pack, parse, pymavlink, straight_
 
 from hacasdm_runtime.agent.team import close_ranks
 from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.link.mavlink import Framer, is_signed
 from hacasdm_runtime.link.orders import Order
-from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.link.packets import Kind, Phase, pack_state
+from hacasdm_runtime.link.swarm import kind_of
 
 BOTH = pytest.mark.parametrize("kind", ["ardupilot", "px4"])
 SETPOINT = "SET_POSITION_TARGET_LOCAL_NED"
@@ -24,6 +27,12 @@ def speed(drone):
 def wall(north, gap_east=None):
     trees = [(north, east, 0.3) for east in np.arange(-16, 16, 0.5)]
     return np.array([tree for tree in trees if gap_east is None or abs(tree[1] - gap_east) > 1.2])
+
+
+def relays_in(on_air):
+    """How many relay packets each id sent."""
+    signed = filter(is_signed, Framer().feed(b"".join(on_air)))
+    return Counter(frame[5] for frame in signed if kind_of(frame) == Kind.RELAY)
 
 
 def assert_finished(rig, drones):
@@ -53,8 +62,9 @@ def test_a_jump_does_not_smear_the_map_and_flight_resumes_when_it_reverts():
     drone = rig.drones[0]
     drone.pilot.jump((0, 5, 0))
     rig.run(4)
-    chart = drone.agent.decider._mind["map"]
-    assert (chart["count"], chart["north"][0], chart["east"][0]) == pytest.approx((1, 14, 2), abs=0.3)
+    voxels = drone.agent.decider.mapped()
+    trunk = voxels[voxels[:, 2] < -1]
+    assert len(trunk) and np.hypot(*(trunk[:, :2] - (14, 2)).T).max() < 0.8
     drone.pilot.jump((0, -5, 0))
     assert_finished(rig, [drone])
 
@@ -248,11 +258,59 @@ def test_a_radio_that_works_one_way_only_stops_its_drone(broken):
     assert_finished(rig, rig.drones[1:])
 
 
+@pytest.mark.parametrize("both_ways", [True, False])
+def test_one_drone_relays_for_a_pair_that_is_cut_and_nobody_closes_ranks(both_ways):
+    rig = Rig(straight_site(5, length_m=60)).cruise()
+    rig.drones[0].deaf_to, rig.drones[2].deaf_to = {3}, {1} if both_ways else set()
+    rig.run(8)
+    heard = len(rig.on_air)
+    rig.run(1)
+    assert relays_in(rig.on_air[heard:]) == {2: 20 if both_ways else 10}
+    assert rig.drones[0].agent.team.states[2].position == pytest.approx(rig.drones[2].position, abs=0.5)
+    places = np.array([drone.position[:2] for drone in rig.drones])
+    assert places - places.mean(axis=0) == pytest.approx(rig.site.fleet.slots(), abs=0.3)
+    assert_finished(rig, rig.drones)
+
+
+def test_chance_losses_seldom_start_a_relay_and_a_drone_sends_under_20_kb_a_second():
+    rig = Rig(straight_site(5, length_m=60), trees=np.array([(8.0 + 3 * k, (-1) ** k * 4.0, 0.3) for k in range(12)]))
+    rig.loss = 0.2
+    rig.cruise()
+    for drone in rig.drones:  # what no compression helps
+        drone.camera = lambda ranges: np.fmin(ranges, np.random.default_rng(0).uniform(3, 10, ranges.shape))
+    heard = len(rig.on_air)
+    rig.run(10)
+    sent = Counter()
+    for data in rig.on_air[heard:]:
+        sent[data[5]] += len(data)
+    assert relays_in(rig.on_air[heard:]).total() < 25 and 150_000 < max(sent.values()) < 200_000
+
+
+def test_a_slot_is_held_while_anyone_hears_its_holder():
+    rig = Rig(straight_site(3, length_m=80)).cruise()
+    team, now_s = rig.drones[0].agent.team, rig.now - 1000 + 10
+    for hears, members in ((0b101, {1, 2}), (0b001, {1})):
+        now_s += 0.1
+        body = pack_state(team.states[1]._replace(hears=hears, plan=b""))
+        team.hear(1, team.packets[1]._replace(sent_s=now_s, body=body), now_s, direct=True)
+        assert (team.present(now_s).keys(), team.members(now_s).keys()) == ({1}, members)
+
+
+def test_a_break_of_the_invariant_is_told_and_logged():
+    rig = Rig(straight_site(length_m=60)).cruise()
+    drone = rig.drones[0]
+    drone.camera = lambda ranges: np.full_like(ranges, 1.0)  # a wall, from nowhere
+    rig.run(2)
+    assert (breaks := drone.agent.decider.invariant_breaks) > 0
+    told = [message.text for _, message in drone.messages("STATUSTEXT") if message.text.startswith("invariant breaks")]
+    assert 1 <= len(told) <= 2 and int(told[-1].split()[-1]) <= breaks and told[0].encode() in drone.log.getvalue()
+
+
 def test_a_peers_delay_is_measured_and_allowed_for():
     rig = Rig(straight_site(2))
     rig.delay_s = 0.3
     rig.cruise().run(2)
-    assert rig.drones[0].agent.team._sent_s[1] == pytest.approx(rig.now - 1000 - 0.3, abs=0.01)
+    assert rig.drones[0].agent.team.packets[1].sent_s == pytest.approx(rig.now - 1000 - 0.3, abs=0.01)
 
 
 @BOTH
@@ -281,9 +339,15 @@ def test_closing_ranks_fills_the_foremost_slots_and_gives_no_slot_twice():
     assert close_ranks(line, frozenset({0, 2, 3, 4}))[:, 1].tolist() == [-2, -2, 0, 2, 4]
 
 
-@pytest.mark.parametrize("pads", [[(0, 4, 0), (0, -4, 0)], [(0, 0.25, 0), (0, -0.25, 0)]], ids=["head-on", "too close"])
-def test_awkward_starts_are_resolved(pads):
-    rig = Rig(straight_site(fleet=paper_fleet(4)), pads=[*pads, (-3, -1, 0), (-3, 1, 0)]).start()
+def test_drones_that_stand_too_close_for_a_plane_do_not_start():
+    rig = Rig(straight_site(2), pads=[(0, 0.25, 0), (0, -0.25, 0)])
+    rig.run(10)
+    assert ["no separating plane" in finding.text for finding in rig.findings() if finding.blocking] == [True, True]
+    assert not any(answer.accepted for answer in rig.order(Order.START).values())
+
+
+def test_a_head_on_start_is_resolved():
+    rig = Rig(straight_site(fleet=paper_fleet(4)), pads=[(0, 4, 0), (0, -4, 0), (-3, -1, 0), (-3, 1, 0)]).start()
     rig.until_all(Phase.LANDED, limit_s=90)
     assert {drone.agent.note for drone in rig.drones} == {"arrived"}
     assert rig.closest_m > TOUCH_M
@@ -319,7 +383,7 @@ def test_a_lone_drone_without_a_camera_stops_where_it_last_saw_and_lands(camera)
 
 
 @DEAD_CAMERAS
-def test_a_drone_without_a_camera_flies_on_its_peers_scans(camera):
+def test_a_drone_without_a_camera_flies_on_its_peers_images(camera):
     rig = Rig(straight_site(5, length_m=40)).cruise()
     rig.drones[3].camera = camera
     assert_finished(rig, rig.drones)
@@ -354,4 +418,6 @@ def test_a_restarted_agent_does_not_arm_whatever_is_played_back_to_it(kind):
             rig.broadcast(data)
     rig.run(5)
     assert [(drone.agent.phase, drone.commands(since)) for drone in rig.drones] == [(Phase.WAITING, [])] * 2
-    assert any(message.payload_type == 0x8108 for data in recorded[:300] for message in parse(data))  # an order
+    assert 0x8208 in [
+        getattr(message, "payload_type", 0) for data in recorded[:300] for message in parse(data)
+    ]  # an order

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from rig import Rig, straight_site
+from rig import Rig, planar_fleet, straight_site
 
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
@@ -181,3 +181,10 @@ def test_shadow_logs_commands_and_sends_none():
     assert drone.agent.setpoint.velocity[0] > 1
     assert drone.commands() == []
     assert drone.position[:2] == pytest.approx((0, 0))
+
+
+def test_planar_scans_fly_the_route_and_preflight_says_what_they_stand_for():
+    rig = Rig(straight_site(fleet=planar_fleet(3)), trees=np.array([[14.0, 0.3, 0.3]])).start()
+    assert sum("stands for the whole height band" in finding.text for finding in rig.findings()) == 3
+    rig.until_all(Phase.LANDED, limit_s=90)
+    assert {drone.agent.note for drone in rig.drones} == {"arrived"}

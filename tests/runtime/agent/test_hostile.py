@@ -3,17 +3,20 @@
 import math
 import struct
 
+import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rig import KEYS, PRIVATE, Rig, parse, straight_site
+from rig import KEYS, PRIVATE, Rig, straight_site
 
 from hacasdm_runtime.link import messages
+from hacasdm_runtime.link.images import pack_image
 from hacasdm_runtime.link.mavlink import SIGNED_FLAG, Encoder, Framer, message_id
 from hacasdm_runtime.link.orders import Order, SignedOrder
-from hacasdm_runtime.link.packets import EDGE_ID, OPERATOR_ID, Kind, Phase
+from hacasdm_runtime.link.packets import EDGE_ID, OPERATOR_ID, Kind, Phase, Relayed
 from hacasdm_runtime.link.swarm import SwarmLink, resign
+from hacasdm_runtime.perception.range_image import RangeImage
 
 EXTREMES = [struct.pack("<f", value) for value in (math.nan, math.inf, -math.inf, 3e38, 1e-40, 0)]
 WORDS = st.sampled_from([*EXTREMES, b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\xff\x7f\0\x80"]) | st.binary(
@@ -81,10 +84,17 @@ def test_noise_on_every_link(pair, noise, start):
 def test_nonsense_from_a_peer_that_holds_the_secret(packets):
     rig = Rig(straight_site(2), "px4").cruise()
     drone, peer, since = *rig.drones, rig.ticks
-    state = next(m for m in parse(b"".join(rig.on_air[-5:])) if (m.get_srcSystem(), m.payload_type) == (2, 0x8102))
+    state = drone.agent.team.packets[1].body
+    image = pack_image(RangeImage(0.0, (0, 0, -3), (0, 0, 0), 1.0, 1.0, 6.0, np.full((24, 64), 200, np.uint8)), 0.1)
     for kind, edits, size in packets:
-        body = edited(bytes(state.payload[8 : state.payload_length]), edits)
-        for sent in ((Kind.STATE, body[:115]), (kind, body[:size])):
+        body = edited(state, edits)
+        relayed = edited(Relayed(2, peer.agent.link.nonce, 0.0, state).pack(0.1), edits)
+        for sent in (
+            (Kind.STATE, body),
+            (Kind.IMAGE, edited(image, edits)),
+            (Kind.RELAY, relayed),
+            (kind, body[:size]),
+        ):
             rig.broadcast(peer.agent.link.seal(*sent, rig.now - 1000), peer)
         short = Encoder(2, 191).frame(385, body[: size // 10], SIGNED_FLAG) + bytes(13)
         rig.broadcast(resign(short, KEYS.secret), peer)

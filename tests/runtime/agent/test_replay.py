@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -15,9 +16,12 @@ from hacasdm_runtime.agent import recording
 from hacasdm_runtime.agent.logs import LogFolder
 from hacasdm_runtime.agent.replay import replay_log
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.flightlog.swarm_packets import PacketReader
 from hacasdm_runtime.link.orders import Order
-from hacasdm_runtime.link.tlog import TlogReader
+from hacasdm_runtime.link.packets import Phase, State
+from hacasdm_runtime.link.tlog import Channel, TlogReader
 from hacasdm_runtime.model.bundle import make_bundle, save_bundle
+from hacasdm_runtime.perception.range_image import RangeImage
 from hacasdm_sitl.commands.replay import replay
 
 
@@ -167,3 +171,28 @@ def test_a_full_disk_costs_the_log_and_not_the_flight(tmp_path, caplog, monkeypa
         folder.write(bytes(200))
     folder.close()
     assert caplog.text.count("No space left") == 1
+
+
+def said_in(content):
+    records = TlogReader(content)
+    header, start_us = recording.read_header(record.frame for record in records), next(iter(records)).time_us
+    reader = PacketReader(header.version, header.drone_id, header.nonce)
+    readers = {Channel.RADIO: reader.heard, Channel.SENT: reader.sent}
+    timed = (((time_us - start_us) / 1e6, channel, frame) for time_us, channel, frame in records if channel in readers)
+    return [said for now_s, channel, frame in timed for said in readers[channel](frame, now_s)]
+
+
+def test_a_log_gives_back_the_states_and_images_that_were_sent_and_heard(flown):
+    own, other = (said_in((flown[0] / f"{drone}.tlog").read_bytes()) for drone in (1, 2))
+    for kind, content in ((State, lambda state: state), (RangeImage, lambda image: image.codes.tobytes())):
+        sent, heard = (
+            [content(n) for source, _, n in said if source == 1 and type(n) is kind] for said in (own, other)
+        )
+        assert set(heard) <= set(sent) and len(heard) > 0.6 * len(sent) > 30
+
+
+def test_a_log_of_the_first_format_gives_its_states_and_planar_images():
+    said = said_in(next((Path(__file__).parents[2] / "stored" / "logs").glob("*.tlog")).read_bytes())
+    images = [news for *_, news in said if type(news) is RangeImage]
+    assert len(images) > 100 and {(image.codes.shape, image.vertical_view_rad) for image in images} == {((1, 72), 0)}
+    assert [news.phase for *_, news in said if type(news) is State][-1] == Phase.LANDED

@@ -13,9 +13,11 @@ from hacasdm_runtime.agent.battery import count_cells
 from hacasdm_runtime.agent.clock import RemoteClock
 from hacasdm_runtime.agent.replay import replay_log
 from hacasdm_runtime.config.site import Safety
+from hacasdm_runtime.link.mavlink import Framer, is_signed
 from hacasdm_runtime.link.messages import TextJoiner, ends_text, status_texts
 from hacasdm_runtime.link.orders import Order
-from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.link.packets import Kind, Phase
+from hacasdm_runtime.link.swarm import kind_of
 
 BOTH = pytest.mark.parametrize("kind", ["ardupilot", "px4"])
 
@@ -99,8 +101,14 @@ def test_a_drone_that_loses_rtk_holds_says_why_and_is_left_behind(kind):
     drone.pilot.estimator.gnss.accuracy_m = 1.5
     assert rig.until_all(Phase.HOLDING, [drone]) < 0.7
     rig.run(0.3)
-    told = peer.agent.team.states[0]
-    assert (drone.agent.note, told.member, told.scan) == ("the position is not accurate enough", False, None)
+    told, heard = peer.agent.team.states[0], len(rig.on_air)
+    rig.run(0.5)
+    sharing = {
+        frame[5]
+        for frame in Framer().feed(b"".join(rig.on_air[heard:]))
+        if is_signed(frame) and kind_of(frame) == Kind.IMAGE
+    }
+    assert (drone.agent.note, told.member, sharing) == ("the position is not accurate enough", False, {2, 3})
     rig.until_all(Phase.LANDED)
     assert [other.agent.note for other in rig.drones] == ["the position is not accurate enough", "arrived", "arrived"]
 

@@ -8,7 +8,7 @@ from msgspec import structs
 from rig import KEYS, Drone, Rig, constant_bundle, straight_site
 
 from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS
-from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import generate_keys
 from hacasdm_runtime.errors import InputError
@@ -39,6 +39,11 @@ def renumber(drone):
 
 
 HEAVIER = {name: structs.replace(vehicle, mass_kg=1.0) for name, vehicle in paper_fleet(3).classes.items()}
+CROWDED = structs.replace(
+    paper_fleet(3),
+    classes=dict.fromkeys(PAPER_CLASSES, PAPER_CLASSES["high_res"]),
+    drones=tuple(structs.replace(drone, slot_m=(0.0, drone.id - 2.0)) for drone in paper_fleet(3).drones),
+)
 FAULTS = {
     "battery at 40%, below 50%": lambda drone: setattr(drone.pilot, "charge", 0.4),
     "good to 1.20 m": lambda drone: setattr(drone.pilot.estimator.gnss, "accuracy_m", 1.2),
@@ -57,7 +62,9 @@ FAULTS = {
     "holds another fleet": with_site(fleet=structs.replace(paper_fleet(3), classes=HEAVIER)),
     "and the others another": lambda drone: drone.restart(bundle=constant_bundle((0.1, 0.0, 0.0, 0.0))),
     "this site's secret": with_site(keys=KEYS._replace(secret=bytes(32))),
-    "does not hear drone 1, 2": lambda drone: setattr(drone.agent.team, "hear", lambda *_: None),
+    "does not hear drone 1, 2": lambda drone: setattr(drone.agent.team, "hear", lambda *_, **__: None),
+    "does not hear drone 2": lambda drone: drone.deaf_to.add(2),  # though a relay brings its states
+    "need 1.40 m to fly": with_site(fleet=CROWDED),
     "two drones answer to this id": lambda drone: drone.rig.drones.append(Drone(drone.rig, 2, "px4", (0, 5, 0))),
 }
 

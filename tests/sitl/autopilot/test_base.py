@@ -6,10 +6,12 @@ import pytest
 from ground_station import Station, connect, hovering
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from hacasdm_runtime.config.fleet import PAPER_CLASSES
 from hacasdm_sitl.autopilot.camera import RangeCamera
+from hacasdm_sitl.world.scene import pack_scene
 
 both = pytest.mark.parametrize("kind", ["ardupilot", "px4"])
 
@@ -101,9 +103,31 @@ def test_no_command_or_setpoint_breaks_it(kind, messages):
     assert np.isfinite(station.position).all()
 
 
-def test_the_camera_reports_a_trunk_as_mavlink_defines_it():
+TRUNK = pack_scene(np.array([[-3.0, 4.0, 0.5]]), np.zeros((0, 7)), np.zeros((0, 7)), np.zeros((0, 3)), None)
+
+
+def test_a_range_camera_tilts_sees_the_ground_and_a_drone_and_misses_one_bin_in_twenty():
     camera = RangeCamera(3, PAPER_CLASSES["high_res"].camera, 10.0, 0.0, np.random.default_rng(0))
-    frame = camera.scan(1.0, np.array([[-3.0, 4.0, 0.5]]), 0.0, 0.0, math.pi / 2)  # facing east: 36.87° to the right
+    drones = np.array(
+        [(0, 0, -3, 0.2), (2 * math.cos(0.3), 0, 2 * math.sin(0.3) - 3, 0.2)]
+    )  # itself, and one on its axis
+    images = np.array([camera.measure(TRUNK, (0.0, 0.0, -3.0), (0.0, -0.3, 0.0), drones) for _ in range(20)])
+    assert np.isnan(images).mean() == pytest.approx(0.05, abs=0.005) and not np.isnan(images).all(axis=0).any()
+    nearest = np.nanmin(images, axis=0)
+    assert nearest[11:13, 31:33] == pytest.approx(1.8, abs=0.03)
+    assert nearest[23, 32] == pytest.approx(3 / math.sin(0.3 + math.radians(30)), abs=0.05)
+
+
+@pytest.mark.parametrize(("kind", "at_rest", "flying"), [("ardupilot", 0.02, 0.19), ("px4", 0.016, 0.16)])
+def test_vibration_is_what_the_firmware_reported_for_the_same_noise(kind, at_rest, flying):
+    assert connect(kind).ask("VIBRATION").vibration_z == pytest.approx(at_rest, abs=0.01)
+    assert hovering(kind).ask("VIBRATION").vibration_z == pytest.approx(flying, abs=0.01)
+
+
+def test_a_planar_camera_reports_a_trunk_as_mavlink_defines_it():
+    planar = replace(PAPER_CLASSES["high_res"].camera, vertical_view_deg=0.0)
+    camera = RangeCamera(3, planar, 10.0, 0.0, np.random.default_rng(0))
+    frame = camera.capture(1.0, TRUNK, (0.0, 0.0, -3.0), (0.0, 0.0, math.pi / 2))  # facing east: 36.87° to the right
     scan = mav.MAVLink(None).decode(bytearray(frame))
     nearest = int(np.argmin(scan.distances))
     assert (scan.get_srcSystem(), scan.get_srcComponent(), scan.frame) == (3, 196, 12)

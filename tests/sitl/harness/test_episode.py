@@ -1,5 +1,6 @@
 import json
 import math
+import struct
 from contextlib import closing
 
 import numpy as np
@@ -9,12 +10,14 @@ from rig import constant_bundle
 
 from hacasdm_runtime import cli
 from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.decision.decider import Decider
 from hacasdm_runtime.link.orders import Order
 from hacasdm_runtime.link.packets import Phase
-from hacasdm_runtime.link.tlog import TlogReader
+from hacasdm_runtime.link.tlog import Channel, TlogReader
 from hacasdm_runtime.link.transports import Udp
 from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.harness.simulation import Simulation
+from hacasdm_sitl.physics.airframe import roll_and_pitch
 from hacasdm_sitl.world.courses import make_course
 
 
@@ -89,7 +92,7 @@ def test_nothing_arms_without_a_start_and_each_vehicle_has_its_own_origin_and_bi
         assert np.std(headings) == pytest.approx(math.radians(1), rel=0.4)
 
 
-def test_commands_and_scans_are_as_late_and_as_short_sighted_as_the_course_says():
+def test_commands_and_images_are_as_late_and_as_short_sighted_as_the_course_says():
     with on_the_pads("smoke") as simulation:
         simulation.run(3)
     for drone_id, latency_s, range_cm in [(1, 0.1, 1000), (3, 0.0, 150)]:
@@ -97,10 +100,29 @@ def test_commands_and_scans_are_as_late_and_as_short_sighted_as_the_course_says(
         first = {}
         for record in records:
             message = mav.MAVLink(None).decode(bytearray(record.frame))
-            first.setdefault(message.get_type(), ((record.time_us - records[0].time_us) / 1e6, message))
-        arrival_s, scan = first["OBSTACLE_DISTANCE"]
-        assert (arrival_s - scan.time_usec / 1e6, scan.max_distance) == pytest.approx((latency_s, range_cm), abs=1e-3)
+            if message.get_type() != "V2_EXTENSION" or record.channel == Channel.CAMERA:
+                first.setdefault(message.get_type(), ((record.time_us - records[0].time_us) / 1e6, message))
+        arrival_s, piece = first["V2_EXTENSION"]
+        time_us, *_, reach_cm = struct.unpack_from("<Q3H", bytes(piece.payload))
+        assert (arrival_s - time_us / 1e6, reach_cm) == pytest.approx((latency_s, range_cm), abs=1e-3)
         assert 0.1 <= round(first["COMMAND_ACK"][0] - first["COMMAND_LONG"][0], 3) <= 0.15
+
+
+@pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
+def test_each_image_gets_the_true_attitude_of_its_capture(hacasdm_fly, monkeypatch, autopilot):
+    true, placed, add_image = {}, [], Decider.add_image
+
+    def note_truth(simulation, _):
+        craft = simulation.aircraft.sensors[0].craft
+        true[round(simulation.now_s, 2)] = (*roll_and_pitch(craft), float(craft["yaw"])), craft["position"].copy()
+
+    monkeypatch.setattr(Decider, "add_image", lambda *given: placed.append(given[2]) or add_image(*given))
+    hacasdm_fly(drones=1, autopilot=autopilot, watch=note_truth)
+    pairs = [(image, *true[at]) for image in placed if (at := round(image.time_s, 2)) in true]
+    errors = np.degrees([np.subtract(image.attitude, attitude) for image, attitude, _ in pairs])
+    assert len(pairs) > 100 and max(abs(attitude[1]) for _, attitude, _ in pairs) > math.radians(10)
+    assert abs(errors[:, :2]).max() < 0.1 and np.ptp(errors[:, 2]) < 0.1  # the compass has a bias
+    assert max(math.dist(image.position, position) for image, _, position in pairs) < 0.25
 
 
 def test_a_ground_station_sees_every_vehicle_and_can_command_one():
@@ -117,6 +139,7 @@ def test_a_ground_station_sees_every_vehicle_and_can_command_one():
     [
         ("--fault radio:9@1", "the fleet has no drone 9"),
         ("--fault edge:all --no-edge", "with --no-edge there is none"),
+        ("--realtime --controller hostile", "has no --controller hostile"),
         ("--realtime --no-shield", "always keeps its shield"),
         ("--connect udpin:127.0.0.1:1 --fault battery:1@3", "cannot go with --connect"),
         ("--connect udpin:127.0.0.1:1 --drones 2", "names 1 autopilots, and the fleet has 2"),

@@ -51,10 +51,50 @@ def test_without_satellites_it_stops_before_its_estimator_gives_up_and_the_other
 
 
 @both
-def test_with_a_vibrating_imu_the_swarm_stops_and_says_why(hacasdm_fly, autopilot):
-    outcome = hacasdm_fly(autopilot=autopilot, vibration_mps2=2.5)
+@pytest.mark.parametrize("vibration_mps2", [0.9, 2.5])
+def test_with_a_vibrating_imu_the_swarm_stays_on_its_pads_and_says_why(hacasdm_fly, autopilot, vibration_mps2):
+    outcome = hacasdm_fly(autopilot=autopilot, vibration_mps2=vibration_mps2)
+    assert all(ending.startswith("landed: the IMU vibrates by") for ending in outcome.endings.values()), outcome
+    assert not outcome.score.contacts and not outcome.passed
+    path = outcome.flight.whole.position
+    assert np.linalg.norm(path[-1] - path[0], axis=1).max() < 0.1
+
+
+@both
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_estimate_that_begins_to_wander_stops_the_swarm_and_every_drone_lands(hacasdm_fly, autopilot, seed):
+    def shake(simulation, time_s):
+        for pilot in simulation.aircraft.autopilots:
+            pilot.estimator.wander_mps = 0.3
+
+    outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot, seed=seed, watch=shake)
     assert set(outcome.endings.values()) == {"landed: its estimate wanders; the IMU may be vibrating"}
     assert not outcome.score.contacts and not outcome.passed
+
+
+@pytest.mark.parametrize("pair", ["1-3", "2-5", "1-2"])
+def test_with_one_link_cut_the_whole_team_finishes_in_formation(hacasdm_fly, pair):
+    outcome = hacasdm_fly(course="empty", faults=[f"link:{pair}@2"])
+    assert outcome.passed and outcome.score.drones == 5 and outcome.score.formation_error_m < 0.3, outcome
+    assert not any(text.startswith("holding") for *_, text in outcome.events)
+
+
+def test_of_a_split_swarm_the_majority_finishes_and_the_rest_land(hacasdm_fly):
+    outcome = hacasdm_fly(course="empty", faults=["link:1+4-2+3+5@5"])
+    assert outcome.passed and not outcome.score.contacts and outcome.flight.excused == {0, 3}, outcome
+    assert [outcome.endings[drone] for drone in (1, 4)] == ["landed: no peer hears it"] * 2
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_when_every_radio_fails_all_stop_and_touch_nothing(hacasdm_fly, seed):
+    outcome = hacasdm_fly(seed=seed, autopilot="mixed", faults=["radio:all@8"])
+    assert set(outcome.endings.values()) == {"landed: no peer hears it"} and not outcome.score.contacts, outcome
+
+
+def test_a_hostile_controller_touches_nothing(hacasdm_fly):
+    hostile, usual = (hacasdm_fly(drones=3, controller=name) for name in ("hostile", "policy"))
+    assert not hostile.score.contacts and set(hostile.score.causes) <= {"timeout"}, hostile
+    assert hostile.score.formation_error_m > 2 * usual.score.formation_error_m
 
 
 def test_with_poor_accuracy_the_swarm_does_not_start(hacasdm_fly):
@@ -136,10 +176,12 @@ def test_a_fault_that_comes_too_late_is_reported_and_excuses_nothing(hacasdm_fly
         ("radio:3@8.5", Fault("radio", 3, 8.5)),
         (" GPS_Jump:all@2s", Fault("gps-jump", None, 2)),
         ("edge:all", Fault("edge", None)),
+        ("link:1-3@5", Fault("link", None, 5, ((1,), (3,)))),
+        ("link:1+2-3+4+5", Fault("link", None, 0, ((1, 2), (3, 4, 5)))),
     ],
 )
 def test_spellings(text, fault):
-    assert parse_fault(text, paper_fleet()) == fault
+    assert parse_fault(text, paper_fleet()) == fault == parse_fault(str(fault), paper_fleet())
 
 
 @pytest.mark.parametrize(
@@ -150,6 +192,10 @@ def test_spellings(text, fault):
         ("radio:3@nan", "write KIND:DRONE@TIME"),
         ("rotor:3@1", "there is no fault 'rotor'"),
         ("radio:0@1", "the fleet has no drone 0"),
+        ("link:3@1", "write link:1-3"),
+        ("radio:1-3@1", "only a link"),
+        ("link:2-2@1", "on both sides"),
+        ("link:2-9@1", "the fleet has no drone 9"),
         ("edge:2@1", "write edge:all"),
         ("reboot:2@9999", "within 600 s"),
     ],
