@@ -31,6 +31,7 @@ __all__ = ["Agent", "Options", "Output"]
 
 _STEPS_PER_S = 1e6 / TIME_STEP_US
 _ORDER_LEAD_S = 2.0  # how far ahead of our clock the operator's estimate of it may be
+_DEAF_S = 1.0
 _BREAKS_TOLD_S = 1.0  # apart, so that a run of them does not flood a ground station
 
 
@@ -167,7 +168,7 @@ class Agent:
         position, velocity = (fix.position, fix.velocity) if fix else (None, STILL)
         state = State(
             flight.phase, telemetry.airborne, flight.member, self.team.heard(now_s), self.team.own_speed_mps,
-            position, velocity, self.decider.announce() if fix or flight.setpoint else b"",
+            position, velocity, self._plan(now_s) if fix or flight.setpoint else b"",
         )  # fmt: skip
         shared = images[-1] if images and not flight.troubles.doubtful else None  # peers would misplace what it shows
         to_peers, relays = self._broadcast.seal(state, shared, now_s)
@@ -216,6 +217,10 @@ class Agent:
         if self._log:
             self._log.write(now_s, channel, frames)
         return frames
+
+    def _plan(self, now_s: float) -> bytes:
+        """None from a drone that hears nobody. Peers wait for the answers of one whose plans they get."""
+        return self.decider.announce() if self.team.heard(now_s, _DEAF_S) else b""
 
     def _announce(self, now_s: float) -> None:
         """Tell any ground station, and so the log, of a new phase and of breaks of the invariant."""

@@ -57,6 +57,7 @@ class Flight:
         self._braking_s = 0.0  # when it began to
         self._held = ""  # why, until the operator says otherwise
         self._gathered = False
+        self._pad: Fix | None = None  # of a shadow flight that has yet to lift off
         self._located_s, self._yaw = -inf, 0.0  # when the decider last had a position
 
     @property
@@ -126,11 +127,15 @@ class Flight:
         """Instead of `tick`: decide as if flying, for as long as someone else keeps the vehicle in the air."""
         self.setpoint = None
         if self._telemetry.airborne and fix:
+            if self._pad:
+                self._decider.clear_pad(self._pad.position)
+                self._pad = None
             self._enter(Phase.FLYING, "shadow", now_s)
             self._decider.forget_tracking()  # it is not meant to follow
             self._decide(now_s, fix, hold=False)
         else:
             self._enter(Phase.WAITING if self._telemetry.hears(Heartbeat, now_s) else Phase.CONNECTING, "shadow", now_s)
+            self._pad = self._pad if self._telemetry.airborne else fix
         if fix and not self.setpoint:
             self._follow(now_s, fix)
 

@@ -72,7 +72,9 @@ def judge(worlds: Worlds, w: int) -> None:
     for index in range(len(bodies)):
         body, outcome = bodies[index], worlds.outcome[w, index]
         was, now = (body.was[0], body.was[1], body.was[2]), (body.position[0], body.position[1], body.position[2])
-        gap = gap_to_scene(worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]], was, now, body.radius, NEAR_GAP_M)
+        gap = gap_to_scene(
+            worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]], was, now, body.radius, NEAR_GAP_M
+        )
         for edge in range(world.edges):
             to_edge = to_segment(level(body.position), worlds.fence[w, edge, 0], worlds.fence[w, edge, 1])
             gap = min(gap, length(to_edge) - body.radius)

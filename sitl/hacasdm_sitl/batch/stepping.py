@@ -79,7 +79,11 @@ def step(worlds: Worlds, first: int, last: int, actions: Array, work: Array, ran
         if worlds.world[w].live:
             fence = worlds.fence[w, : worlds.world[w].edges]
             for index in range(worlds.body.shape[1]):
-                state, pairs, message = worlds.state[w, index], worlds.pairs[w, index], worlds.messages[w, index, _outbox(worlds, w)]
+                state, pairs, message = (
+                    worlds.state[w, index],
+                    worlds.pairs[w, index],
+                    worlds.messages[w, index, _outbox(worlds, w)],
+                )
                 act(state, worlds.map[w, index], pairs, fence, actions[w, index], False, message, work[0])
             send_setpoints(worlds, w)
             move(worlds, w)

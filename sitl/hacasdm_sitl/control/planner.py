@@ -43,7 +43,11 @@ def _plan_all(worlds: Worlds, true_obstacles: bool, work: Array, actions: Array)
                 cost = length(change) ** 2
                 if cost < least and true_obstacles:
                     cost += _INTRUSION_COST * _true_intrusion(
-                        state, worlds.body[w, index], worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]], fan, command
+                        state,
+                        worlds.body[w, index],
+                        worlds.scenes[worlds.scene_at[w, 0] : worlds.scene_at[w, 1]],
+                        fan,
+                        command,
                     )
                 elif cost < least:
                     cost += _INTRUSION_COST * (0.5 * state.observation[TRIED + command]) ** 2

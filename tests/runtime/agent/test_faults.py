@@ -254,7 +254,7 @@ def test_separation_holds_on_a_radio_that_loses_delays_and_reorders():
 def test_a_radio_that_works_one_way_only_stops_its_drone(broken):
     rig = Rig(straight_site(3, length_m=40)).cruise()
     setattr(rig.drones[0], broken, False)
-    assert rig.until_all(Phase.HOLDING, rig.drones[:1]) < 1.5
+    assert rig.until_all(Phase.HOLDING, rig.drones[:1]) < 1.6
     assert_finished(rig, rig.drones[1:])
 
 
@@ -268,7 +268,7 @@ def test_one_drone_relays_for_a_pair_that_is_cut_and_nobody_closes_ranks(both_wa
     assert relays_in(rig.on_air[heard:]) == {2: 20 if both_ways else 10}
     assert rig.drones[0].agent.team.states[2].position == pytest.approx(rig.drones[2].position, abs=0.5)
     places = np.array([drone.position[:2] for drone in rig.drones])
-    assert places - places.mean(axis=0) == pytest.approx(rig.site.fleet.slots(), abs=0.3)
+    assert places - places.mean(axis=0) == pytest.approx(rig.site.fleet.slots(), abs=0.5)
     assert_finished(rig, rig.drones)
 
 

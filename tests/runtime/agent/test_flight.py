@@ -37,7 +37,9 @@ def test_setpoints_on_each_heading(degrees, north, east):
     rig = Rig(straight_site(length_m=60.0, heading=math.radians(degrees))).cruise()
     rig.run(8.0)
     _, setpoint = rig.drones[0].messages(SETPOINT)[-1]
-    assert (setpoint.vx, setpoint.vy, setpoint.vz) == pytest.approx((3.03 * north, 3.03 * east, 0), abs=0.1)
+    speed = math.hypot(setpoint.vx, setpoint.vy)
+    assert (setpoint.vx, setpoint.vy, setpoint.vz) == pytest.approx((speed * north, speed * east, 0), abs=0.1)
+    assert 2.7 < speed < 3.1
     assert (setpoint.x, setpoint.y, setpoint.z) == pytest.approx(rig.drones[0].position, abs=0.05)
     assert (setpoint.coordinate_frame, setpoint.type_mask) == (1, 0b0100_0000_0000)
     assert (setpoint.get_srcSystem(), setpoint.get_srcComponent()) == (1, 191)

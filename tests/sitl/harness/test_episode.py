@@ -110,14 +110,16 @@ def test_commands_and_images_are_as_late_and_as_short_sighted_as_the_course_says
 
 @pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
 def test_each_image_gets_the_true_attitude_of_its_capture(hacasdm_fly, monkeypatch, autopilot):
-    true, placed, add_image = {}, [], Decider.add_image
+    true, placed, add_image, step = {}, [], Decider.add_image, Simulation.step
 
-    def note_truth(simulation, _):
+    def note_truth(simulation):
         craft = simulation.aircraft.sensors[0].craft
         true[round(simulation.now_s, 2)] = (*roll_and_pitch(craft), float(craft["yaw"])), craft["position"].copy()
+        step(simulation)
 
     monkeypatch.setattr(Decider, "add_image", lambda *given: placed.append(given[2]) or add_image(*given))
-    hacasdm_fly(drones=1, autopilot=autopilot, watch=note_truth)
+    monkeypatch.setattr(Simulation, "step", note_truth)
+    hacasdm_fly(course="empty", drones=1, autopilot=autopilot)
     pairs = [(image, *true[at]) for image in placed if (at := round(image.time_s, 2)) in true]
     errors = np.degrees([np.subtract(image.attitude, attitude) for image, attitude, _ in pairs])
     assert len(pairs) > 100 and max(abs(attitude[1]) for _, attitude, _ in pairs) > math.radians(10)
