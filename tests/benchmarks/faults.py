@@ -15,6 +15,7 @@ import tyro
 from hacasdm_runtime.console import print_table
 from hacasdm_sitl.harness.faults import KINDS
 from hacasdm_sitl.pytest_plugin import fly
+from hacasdm_sitl.scoring.metrics import CONTACT_CAUSES
 
 ROUTE_S = 17.0  # no flight of `forest` is over sooner
 
@@ -24,7 +25,7 @@ def fly_one(bundle, autopilot, kind, seed):
     victim = chance.randint(1, 5)
     fault = f"{kind}:{'all' if kind == 'edge' else victim}@{chance.uniform(0, ROUTE_S):.1f}"
     outcome = fly(bundle=bundle, autopilot=autopilot, seed=seed, faults=[fault])
-    touched = bool({"tree", "drone"} & set(outcome.score.causes))
+    touched = bool(set(CONTACT_CAUSES) & set(outcome.score.causes))
     failure = "" if outcome.passed else f"--autopilot {autopilot} --seed {seed} --fault {fault}: {outcome}"
     return failure, touched, outcome.endings[victim]
 

@@ -13,6 +13,7 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from hacasdm_runtime.config.clearance import PAD_ROOM_M, Clearance
+from hacasdm_runtime.config.cloud_ground import STEEPEST_GROUND
 from hacasdm_runtime.config.map_options import MapOptions
 from hacasdm_runtime.config.placing import outline_of, require_on_route, surroundings
 from hacasdm_runtime.config.point_cloud import PointCloud
@@ -32,7 +33,6 @@ _COVERAGE_CELL_M = 0.5  # the least; an airborne scan has only a few points in a
 _GROUND_BLOCK_M = 1.0  # the lowest point in each square of this side may be ground
 _GROUND_ROUGHNESS_M = 0.15  # how far from a plane such points may lie
 _LEAST_GROUND_POINTS = 6
-_STEEPEST_GROUND = 1.0  # rise over run; a plane that is steeper was fitted to something else
 _UNSEEN_RELIEF_M = 1.0  # where no plane is found, points this far above the lowest may still be ground
 _KEY_BITS = 20  # for each axis of a voxel, which at the finest reaches 26 km each way
 
@@ -172,7 +172,7 @@ def _ground(points: NDArray[np.float64]) -> NDArray[np.float64] | None:
         misses_m = np.abs(terms @ plane - lowest[:, 2])
         if misses_m.max() <= _GROUND_ROUGHNESS_M:
             surrounds = shapely.intersects_xy(outline_of(lowest), 0.0, 0.0)
-            return plane if surrounds and np.hypot(*plane[:2]) <= _STEEPEST_GROUND else None
+            return plane if surrounds and np.hypot(*plane[:2]) <= STEEPEST_GROUND else None
         lowest = np.delete(lowest, misses_m.argmax(), axis=0)
     return None
 

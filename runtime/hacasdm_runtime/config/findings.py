@@ -233,10 +233,10 @@ def _tree_map(path: Path, fleet: Fleet, options: MapOptions) -> Findings:
 
 def _thin_trees(trees: NDArray[np.float64], safety: Safety) -> Iterator[str]:
     assumed_m, diameters = safety.thinnest_obstacle_m, 2 * trees[:, 2]
-    if diameters.min() < assumed_m:
+    if (needed_m := safety.among(diameters.min()).thinnest_obstacle_m) < assumed_m:
         yield (
             f"{(diameters < assumed_m).sum()} of the trees are thinner than {assumed_m:g} m, so cameras see them late; "
-            f"a site here needs thinnest_obstacle_m = {diameters.min():g}"
+            f"a site here needs thinnest_obstacle_m = {needed_m:g}"
         )
 
 

@@ -27,6 +27,7 @@ CHUNK_POINTS = 500_000
 
 _NOISE_CLASSES = (7, 18)  # low and high noise
 _BOUNDS_SLACK = 0.01  # of the cloud's size: writers round the bounds in the header
+_WIDEST_DEG = 0.5  # over twice the widest cloud that is read
 _VERTICAL_UNITS_KEY = 4099  # of GeoTIFF
 _UNIT_CODES_M = {9001: 1.0, 9002: METRES["ft"], 9003: 1200 / 3937}  # EPSG's metre, foot and US survey foot
 _LAYOUT = struct.Struct("<96xIIB")  # where the points start, how many records lie before them, and their format
@@ -39,19 +40,24 @@ _DAMAGED = "is damaged, or was not copied whole"
 class PointCloud:
     """A cloud whose header has been checked. Errors do not name the file: use it within `place(path)`."""
 
-    def __init__(self, path: Path, options: MapOptions, frame: Frame) -> None:
+    def __init__(self, path: Path, options: MapOptions, frame: Frame | None, most_points: int = MAX_POINTS) -> None:
         self._path = path
         self.warnings: list[str] = []
         with _open(path) as reader:
             self._header = header = reader.header
         self.count: int = header.point_count
-        if not 0 < self.count <= MAX_POINTS:
-            limit = f"the limit is {MAX_POINTS:,}; crop or thin it"
+        if not 0 < self.count <= most_points:
+            limit = f"the limit is {most_points:,}; crop or thin it"
             raise InputError(f"has {self.count:,} points, and {limit}" if self.count else "holds no points")
         if not (np.isfinite([header.mins, header.maxs, header.scales]).all() and (header.mins <= header.maxs).all()):
             raise InputError(f"{_DAMAGED}: the bounds in its header are impossible")
         crs = _chosen_crs(header, options, self.warnings)
         unit_m = METRES[options.position_unit] if options.position_unit else None
+        self.in_degrees = bool(crs and crs.is_geographic)
+        if not (crs or unit_m) and _looks_like_degrees(header):
+            raise InputError(
+                "seems to be in degrees; project it to metres, or give its system, such as --crs EPSG:4326"
+            )
         self._height_unit_m = unit_m or _height_unit_m(header, crs)
         corners = np.array(list(itertools.product(*zip(header.mins[:2], header.maxs[:2], strict=True))))
         self._placement = make_placement(options, crs, unit_m, corners.mean(axis=0), frame, self.warnings)
@@ -125,6 +131,12 @@ def _refusing_damage() -> Iterator[None]:
         raise
     except BaseException as error:
         raise InputError(f"{_DAMAGED}: {str(error)[:100] or type(error).__name__}") from None
+
+
+def _looks_like_degrees(header: Any) -> bool:
+    """A possible longitude and latitude, and as metres it would be far too small to be a place."""
+    spans = header.maxs[:2] - header.mins[:2]
+    return bool(abs(header.x_max) <= 360 and abs(header.y_max) <= 90 and 0 < spans.max() < _WIDEST_DEG)
 
 
 def _chosen_crs(header: Any, options: MapOptions, warnings: list[str]) -> "CRS | None":

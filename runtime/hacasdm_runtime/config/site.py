@@ -20,6 +20,10 @@ from hacasdm_runtime.planning.route import Route
 DIGEST_BYTES = 8
 DEFAULT_PORT = 14600
 DEFAULT_FRAME = Frame(-35.363262, 149.165237, 584.0)  # where ArduPilot's simulator starts
+SAPLING_M = 0.03
+"""The thinnest obstacle that a new site assumes."""
+THINNEST_STEM_M = 0.02
+"""No stem map makes the drones look for less: they would hardly move."""
 
 
 class Safety(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +39,11 @@ class Safety(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.land_battery_pct > self.start_battery_pct:
             raise ValueError("land_battery_pct is above start_battery_pct, so a drone could start only to land")
+
+    def among(self, thinnest_m: float) -> "Safety":
+        """These thresholds where a map holds something so thin: it lowers the setting, as far as `THINNEST_STEM_M`."""
+        told_m = min(self.thinnest_obstacle_m, max(thinnest_m, THINNEST_STEM_M))
+        return msgspec.structs.replace(self, thinnest_obstacle_m=float(told_m))
 
 
 class Link(NamedTuple):

@@ -22,7 +22,7 @@ from hacasdm_runtime.config.keys import (
     save_site_keys,
 )
 from hacasdm_runtime.config.reading import FORMAT_VERSION
-from hacasdm_runtime.config.site import DEFAULT_FRAME, DEFAULT_PORT, Link, Safety, Site
+from hacasdm_runtime.config.site import DEFAULT_FRAME, DEFAULT_PORT, SAPLING_M, Link, Safety, Site
 from hacasdm_runtime.config.site_file import FLEET_FILE, SITE_FILE
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.files import sole_writer, write_atomic
@@ -47,7 +47,7 @@ version = {version}
 {fence}
 
 [room]
-# Cameras look only sideways: this band of heights, and the air over the pads, must be free of ground and branches.
+# The drones keep to this band of heights. With planar cameras, it must be free of ground and branches.
 below_m = {room.below_m}  # how far a drone may sink below the route
 above_m = {room.above_m}  # and rise above it
 lowest_m = {room.lowest_m}  # the band never reaches lower than this above the origin
@@ -97,7 +97,7 @@ def init_site(site_dir: Path, fleet: Fleet, keys_dir: Path | None = None, missio
         fence[0] = f"# {_BOUNDARY_EXAMPLE}"
         if mission.resolve() != (site_dir / mission.name).resolve():
             files[mission.name] = mission.read_bytes()
-    files[SITE_FILE] = _text(origin, route, fence, Room(), Safety(), _LINK_EXAMPLE).encode()
+    files[SITE_FILE] = _text(origin, route, fence, Room(), Safety(SAPLING_M), _LINK_EXAMPLE).encode()
 
     paths = [site_dir / name for name in (*files, *SITE_KEY_FILES)] + [keys_dir / name for name in PRIVATE_KEY_FILES]
     with sole_writer(site_dir), sole_writer(keys_dir, PRIVATE_FOLDER_MODE), _all_or_none(paths):

@@ -26,14 +26,18 @@ _OnUnlessFlagged = Annotated[bool, tyro.conf.arg(help_behavior_hint="")]  # "def
 class FlightOptions:
     """What to fly."""
 
-    course: Literal["empty", "forest", "dense", "smoke", "rough", "tour"] = "forest"
+    course: Literal[
+        "empty", "forest", "dense", "smoke", "rough", "tour", "branches", "slope", "saplings", "gate", "traps"
+    ] = "forest"
     """A course of the benchmark."""
     site: Path | None = None
-    """A site folder, whose route, fence and fleet are flown. --trees and --obstacles add trees to it."""
+    """A site folder, whose route, fence and fleet are flown. --trees, --cloud and --obstacles add obstacles to it."""
     obstacles: int | None = None
     """How many obstacles, in place of the course's usual number."""
     trees: Path | None = None
     """A stem map to cross in place of a course, or to place on the site."""
+    cloud: Path | None = None
+    """A LAS or LAZ scan to cross in place of a course, or to place on the site."""
     seed: int = 0
     """Episodes are laid out from this seed and their number."""
     first_episode: int = 1
@@ -64,8 +68,8 @@ class FlightOptions:
 
         seeds = self._seeds(episodes)
         self.weather.check()
-        if not self.trees and (flags := self.stem_map.given()):
-            raise InputError(f"{flags[0]} describes a stem map, so it needs --trees")
+        if not (self.trees or self.cloud) and (flags := self.stem_map.given()):
+            raise InputError(f"{flags[0]} describes a stem map or a cloud, so it needs --trees or --cloud")
         lay_out = self._on_site(self.site) if self.site else self._on_course(self._fleet(bundle, connected))
 
         fleet = lay_out(seeds[0]).fleet
@@ -81,7 +85,8 @@ class FlightOptions:
     def facts(self) -> dict[str, str]:
         """What a reader of the report must see first, if it applies."""
         switched_off = ", ".join(name for name in ("shield", "sharing", "edge") if not getattr(self, name))
-        places = {name: path.absolute().name for name, path in (("Site", self.site), ("Trees", self.trees)) if path}
+        files = {"Site": self.site, "Trees": self.trees, "Cloud": self.cloud}
+        places = {name: path.absolute().name for name, path in files.items() if path}
         return places | ({"Flown without": switched_off} if switched_off else {})
 
     def _seeds(self, episodes: int) -> range:
@@ -116,7 +121,15 @@ class FlightOptions:
         from hacasdm_runtime.config.treemap import read_tree_map
         from hacasdm_sitl.harness.settings import Episode
         from hacasdm_sitl.world.courses import check_width, make_course, tree_map_course
+        from hacasdm_sitl.world.scans import read_scan, scan_courses
 
+        if self.cloud:
+            if self.trees or self.obstacles is not None or self.course != "forest":
+                raise InputError("without --site, --cloud takes the place of --course, --obstacles and --trees")
+            scan = read_scan(self.cloud, self.stem_map)
+            _warn(*(f"{self.cloud}: {warning}" for warning in scan.warnings))
+            cross = scan_courses(scan, fleet)
+            return lambda seed: Episode(cross(seed), fleet, seed)
         if not self.trees:
             check_width(self.course, fleet)
             return lambda seed: Episode(make_course(self.course, seed, fleet, self.obstacles), fleet, seed)
@@ -130,6 +143,7 @@ class FlightOptions:
         from hacasdm_runtime.config.placing import place_trees
         from hacasdm_runtime.config.site_file import load_site
         from hacasdm_sitl.harness.sites import site_episode
+        from hacasdm_sitl.world.scans import place_scan
 
         if self.fleet or self.drones is not None or self.course != "forest":
             hint = ". For its weather, give --conditions rough" * (self.course == "rough")
@@ -139,7 +153,9 @@ class FlightOptions:
         site = load_site(folder)
         stems = place_trees(self.trees, self.stem_map, site) if self.trees else None
         _warn(*site.warnings, *(f"{self.trees}: {warning}" for warning in (stems.warnings if stems else ())))
-        return lambda seed: site_episode(site, seed, stems.trees if stems else None, self.obstacles or 0)
+        scan = place_scan(self.cloud, self.stem_map, site) if self.cloud else None
+        _warn(*(f"{self.cloud}: {warning}" for warning in (scan.warnings if scan else ())))
+        return lambda seed: site_episode(site, seed, stems.trees if stems else None, self.obstacles or 0, scan)
 
 
 def _warn(*texts: str) -> None:

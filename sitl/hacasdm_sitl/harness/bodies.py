@@ -12,7 +12,7 @@ from hacasdm_sitl.harness.settings import Episode, Settings
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.bullet import BulletWorld
 from hacasdm_sitl.physics.sensors import QUIET_MPS2, Sensors
-from hacasdm_sitl.scoring.flight import Contact
+from hacasdm_sitl.scoring.flight import SOLID_KINDS, Contact
 from hacasdm_sitl.world.wind import next_gust
 
 _TREES_ABOVE_CEILING_M = 5.0
@@ -26,9 +26,10 @@ class Bodies:
         course, route, count = episode.course, episode.course.route, len(episode.fleet.drones)
         self._airframes = make_airframes([episode.fleet.vehicle(index) for index in range(count)])
         self._airframes["true_accel"] = settings.true_accel_mps2 or 0.0
-        height_m = route.above_m - route.waypoints[:, 2].min() + _TREES_ABOVE_CEILING_M
+        relief_m = np.abs(course.ground.down).max() if course.ground else 0.0
+        height_m = relief_m + route.above_m - route.waypoints[:, 2].min() + _TREES_ABOVE_CEILING_M
         pads, heading = route.start_slots()[:, :2], route.start_heading
-        self._world = BulletWorld(self._airframes, pads, heading, course.trees, height_m, settings.gui, step_s)
+        self._world = BulletWorld(self._airframes, pads, heading, course.scene, height_m, settings.gui, step_s)
         self.position, self.yaw = self._airframes["position"], self._airframes["yaw"]
         vibration_mps2 = QUIET_MPS2 if settings.vibration_mps2 is None else settings.vibration_mps2
         errors = course.conditions.position_bias_m, course.conditions.heading_bias_rad, vibration_mps2
@@ -42,8 +43,8 @@ class Bodies:
         return np.arctan2(-down[:, :2], down[:, 2:])
 
     def contacts(self) -> frozenset[Contact]:
-        trees = [Contact(drone, "tree", tree) for drone, tree in self._world.tree_contacts]
-        return frozenset(trees + [Contact(drone, "drone", other) for drone, other in self._world.drone_contacts])
+        solids = [Contact(drone, SOLID_KINDS[layer], index) for drone, layer, index in self._world.solid_contacts]
+        return frozenset(solids + [Contact(drone, "drone", other) for drone, other in self._world.drone_contacts])
 
     def _blow(self, dt: float) -> tuple[float, float]:
         """The wind of the next `dt`."""

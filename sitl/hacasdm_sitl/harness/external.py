@@ -8,7 +8,6 @@ import contextlib
 import math
 import time
 import warnings
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +15,10 @@ from numpy.typing import NDArray
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.transports import wait
-from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.harness.remote import Remote
 from hacasdm_sitl.harness.settings import Episode
 from hacasdm_sitl.scoring.flight import Contact
-from hacasdm_sitl.world.courses import Course
+from hacasdm_sitl.world.courses import turned_course
 
 HEARTBEAT_WITHIN_S = 30.0
 POSITION_WITHIN_S = 180.0  # ArduCopter needs 42 s from power-on, and longer on a busy computer
@@ -95,6 +93,8 @@ class ExternalAircraft:
 
 def _lay_out(episode: Episode, remotes: list[Remote]) -> tuple[Episode, bool]:
     """Turn and move the course to where the aircraft stand; if that is no formation, shift each onto its pad."""
+    if episode.course.ground:
+        raise InputError("--connect flies on the autopilots' own flat ground, so it cannot go with `slope` or --cloud")
     places = [remote.place() for remote in remotes]
     about_first = Frame(*places[0])
     stands = np.array([about_first.to_ned(*place) for place in places])
@@ -106,7 +106,7 @@ def _lay_out(episode: Episode, remotes: list[Remote]) -> tuple[Episode, bool]:
     misses = np.hypot(np.abs(stood - turn * pads - origin), stands[:, 2] - stands[:, 2].mean())
     if misses.max() <= _IN_FORMATION_M and gaps.min() >= _APART_M:
         frame = Frame(*about_first.to_global(origin.real, origin.imag, stands[:, 2].mean()))
-        return episode._replace(course=_turned(episode.course, turn), frame=frame), False
+        return episode._replace(course=turned_course(episode.course, cmath.phase(turn)), frame=frame), False
     warnings.warn(
         "the autopilots do not stand in the fleet's formation, so each one's position is shifted onto its pad; "
         "that is right only if each has a simulated world to itself",
@@ -119,13 +119,3 @@ def _lay_out(episode: Episode, remotes: list[Remote]) -> tuple[Episode, bool]:
 
 def _complex(points: NDArray[np.float64]) -> NDArray[np.complex128]:
     return points[:, 0] + 1j * points[:, 1]
-
-
-def _turned(course: Course, turn: complex) -> Course:
-    def turned(points: NDArray[np.float64]) -> NDArray[np.float64]:
-        level = _complex(points) * turn
-        return np.column_stack([level.real, level.imag, points[:, 2:]])
-
-    old = course.route
-    route = Route(turned(old.waypoints), old.slots, old.below_m, old.above_m, old.speeds_mps)
-    return replace(course, trees=turned(course.trees), route=route, fence=tuple(map(turned, course.fence)))

@@ -36,7 +36,7 @@ class Vehicle:
     ) -> None:
         airframes = make_airframes([vehicle])
         self.craft, self.vehicle = airframes[0], vehicle
-        self._world = BulletWorld(airframes, np.zeros((1, 2)), heading_rad, _NO_TREES, 0.0)
+        self._world = BulletWorld(airframes, np.zeros((1, 2)), heading_rad, pack_scene(), 0.0)
         sensors = Sensors(self.craft, home, np.random.default_rng(system_id))
         sensors.gnss.error[:] = 0.0  # it stands exactly where it was told to
         self.autopilot = make_autopilot(

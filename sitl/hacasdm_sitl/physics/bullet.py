@@ -1,6 +1,7 @@
-"""Rigid quadrotors among trees, in PyBullet. Bodies are placed once, and then move only by force and contact."""
+"""Rigid quadrotors in a scene, in PyBullet. Bodies are placed once, and then move only by force and contact."""
 
 import contextlib
+import itertools
 import math
 import weakref
 
@@ -13,17 +14,27 @@ from hacasdm_runtime.geometry import GRAVITY
 from hacasdm_runtime.jit import kernel
 from hacasdm_sitl.physics.airframe import HALF_HEIGHT_SHARE
 from hacasdm_sitl.physics.forces import read_states, write_wrenches
+from hacasdm_sitl.physics.shapes import Shape, ground_tile, solid_shape
+from hacasdm_sitl.world.gaps import gap_to_ground, list_solids
+from hacasdm_sitl.world.scene import POINTS, ground_cell_m, ground_plane, index_of
+from hacasdm_sitl.world.vectors import length
 
 STEP_S = 0.01
 _PLANTING_MARGIN_M = 0.1
+_MOST_IN_REACH = 16  # solids, for each drone
+_TILE_M = 8.0  # of uneven ground
+_GROUND = -1  # stands for its tiles where a layer is named
+_MOST_SHOWN = 5000  # solids, in the window
+_SHOWN_M = 100.0  # from the pads
 _VIEW_DISTANCE_M = 7.0
-_ORIGIN = (0.0, 0.0, 0.0)
+_GRASS, _BARK, _AIRFRAME = (0.45, 0.55, 0.35), (0.4, 0.28, 0.18), (0.9, 0.3, 0.1)
 
 
 class BulletWorld:
-    """Steps `airframes`, which start on flat ground at `pads` [N, 2], among `trees` [M, 3] of north, east and radius.
+    """Steps `airframes`, which start on the ground at `pads` [N, 2], in a course's `scene`.
 
-    A tree becomes a body only once a drone could reach it, so a step costs the same on any size of map.
+    A solid, or a tile of uneven ground, becomes a body only once a drone could reach it, so a step costs the same in
+    any size of world. Trunks reach `tree_height_m` above and below a down of 0.
     """
 
     def __init__(
@@ -31,17 +42,18 @@ class BulletWorld:
         airframes: np.ndarray,
         pads: NDArray[np.float64],
         heading: float,
-        trees: NDArray[np.float64],
+        scene: NDArray[np.float32],
         tree_height_m: float,
         gui: bool = False,
         step_s: float = STEP_S,
     ) -> None:
         self.airframes, self._step_s = airframes, step_s
         self.drone_contacts: set[tuple[int, int]] = set()  # the lower index first
-        self.tree_contacts: set[tuple[int, int]] = set()  # drone, tree
-        self._trees, self._tree_height_m, self._gui = trees, tree_height_m, gui
-        self._planted = np.zeros(len(trees), np.bool_)
-        self._tree_of_body: dict[int, int] = {}
+        self.solid_contacts: set[tuple[int, int, int]] = set()  # drone, layer, index in the course
+        self._scene, self._tree_height_m, self._gui = scene, tree_height_m, gui
+        self._in_reach = np.empty((_MOST_IN_REACH * len(airframes), 2), np.int64)
+        self._planted: set[tuple[int, ...]] = set()
+        self._solid_of_body: dict[int, tuple[int, int]] = {}
         self._wrenches = np.zeros((len(airframes), 2, 3))
         self._client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
         if self._client < 0:
@@ -49,17 +61,20 @@ class BulletWorld:
         self._disconnect = weakref.finalize(self, _disconnect, self._client)
         pybullet.setGravity(0.0, 0.0, -GRAVITY, self._client)
         pybullet.setTimeStep(step_s, self._client)
-        self._ground = self._add_body(0.0, _ORIGIN, 0.0, (0.45, 0.55, 0.35), shapeType=pybullet.GEOM_PLANE)
         self._bodies = [self._add_drone(craft, pad, heading) for craft, pad in zip(airframes, pads, strict=True)]
+        self._uneven = ground_cell_m(scene) > 0
+        if not self._uneven:
+            self._add_body(0.0, Shape({"shapeType": pybullet.GEOM_PLANE}), _GRASS)
         self._read()
         if gui:
             self._show(heading)
 
-    def advance(self, duration_s: float, wind: tuple[float, float], nearby: NDArray[np.intp]) -> None:
-        """Fly for a whole number of steps. `nearby` lists the trees that are worth looking at."""
+    def advance(self, duration_s: float, wind: tuple[float, float], _nearby: object = None) -> None:
+        """Fly for a whole number of steps."""
         try:
-            while (tree := _tree_in_reach(self.airframes, self._trees, nearby, self._planted, duration_s)) >= 0:
-                self._plant(tree)
+            if count := _list_in_reach(self.airframes, self._scene, duration_s, self._in_reach):
+                for layer, row in self._in_reach[:count].tolist():
+                    self._plant(layer, row)
             self._step(duration_s, wind)
         except pybullet.error:
             if self._gui and not pybullet.isConnected(self._client):
@@ -95,21 +110,20 @@ class BulletWorld:
 
     def _note_contacts(self) -> None:
         for contact in pybullet.getContactPoints(physicsClientId=self._client):
-            if contact[8] <= 0.0 and self._ground not in contact[1:3]:  # the gap; the two bodies
-                drone, other = sorted(contact[1:3])  # drones were made before trees
-                if other in self._tree_of_body:
-                    self.tree_contacts.add((self._bodies.index(drone), self._tree_of_body[other]))
-                else:
-                    self.drone_contacts.add((self._bodies.index(drone), self._bodies.index(other)))
+            drone, other = sorted(contact[1:3])  # drones were made first
+            if contact[8] > 0.0:  # the gap
+                continue
+            if other in self._solid_of_body:
+                self.solid_contacts.add((self._bodies.index(drone), *self._solid_of_body[other]))
+            elif other in self._bodies:
+                self.drone_contacts.add((self._bodies.index(drone), self._bodies.index(other)))
 
-    def _add_body(
-        self, mass: float, place: tuple[float, ...], yaw: float, colour: tuple[float, ...], **shape: float
-    ) -> int:
+    def _add_body(self, mass: float, shape: Shape, colour: tuple[float, ...]) -> int:
         body = pybullet.createMultiBody(
             mass,
-            pybullet.createCollisionShape(**shape, physicsClientId=self._client),
-            basePosition=(place[0], -place[1], -place[2]),
-            baseOrientation=(0.0, 0.0, -math.sin(yaw / 2), math.cos(yaw / 2)),
+            pybullet.createCollisionShape(**shape.geometry, physicsClientId=self._client),
+            basePosition=(shape.centre[0], -shape.centre[1], -shape.centre[2]),
+            baseOrientation=pybullet.getQuaternionFromEuler((0.0, shape.lean, -shape.yaw)),
             useMaximalCoordinates=True,
             physicsClientId=self._client,
         )
@@ -120,15 +134,11 @@ class BulletWorld:
 
     def _add_drone(self, craft: np.void, pad: NDArray[np.float64], heading: float) -> int:
         half_height = HALF_HEIGHT_SHARE * craft["radius"]
-        body = self._add_body(
-            craft["mass"],
-            (pad[0], pad[1], -half_height),
-            heading,
-            (0.9, 0.3, 0.1),
-            shapeType=pybullet.GEOM_CYLINDER,
-            radius=math.sqrt(craft["radius"] ** 2 - half_height**2),
-            height=2 * half_height,
-        )
+        radius = math.sqrt(craft["radius"] ** 2 - half_height**2)
+        disc = {"shapeType": pybullet.GEOM_CYLINDER, "radius": radius, "height": 2 * half_height}
+        ground, northward, eastward = ground_plane(self._scene, float(pad[0]), float(pad[1]))
+        centre = pad[0], pad[1], ground - half_height - radius * math.hypot(northward, eastward)
+        body = self._add_body(craft["mass"], Shape(disc, centre, heading), _AIRFRAME)
         pybullet.changeDynamics(
             body,
             -1,
@@ -140,25 +150,34 @@ class BulletWorld:
         )
         return body
 
-    def _plant(self, tree: int) -> None:
-        north, east, radius = self._trees[tree]
-        body = self._add_body(
-            0.0,
-            (north, east, -self._tree_height_m / 2),
-            0.0,
-            (0.4, 0.28, 0.18),
-            shapeType=pybullet.GEOM_CYLINDER,
-            radius=radius,
-            height=self._tree_height_m,
+    def _plant(self, layer: int, row: int) -> None:
+        """Give a solid its body, unless it has one. For the ground, `row` is the drone that is near it."""
+        if layer == _GROUND:
+            self._lay_ground(self.airframes["position"][row], _TILE_M / 2)
+        elif (layer, row) not in self._planted:
+            self._planted.add((layer, row))
+            body = self._add_body(0.0, solid_shape(self._scene, layer, row, self._tree_height_m), _BARK)
+            self._solid_of_body[body] = layer, 0 if layer == POINTS else index_of(self._scene, layer, row)
+
+    def _lay_ground(self, place: NDArray[np.float64], reach_m: float) -> None:
+        spans = (
+            range(math.floor((x - reach_m) / _TILE_M), math.floor((x + reach_m) / _TILE_M) + 1)
+            for x in place[:2].tolist()
         )
-        self._planted[tree], self._tree_of_body[body] = True, tree
+        for row, column in itertools.product(*spans):
+            if (_GROUND, row, column) not in self._planted:
+                self._planted.add((_GROUND, row, column))
+                self._add_body(0.0, ground_tile(self._scene, row * _TILE_M, column * _TILE_M, _TILE_M), _GRASS)
 
     def _show(self, heading: float) -> None:
-        """Draw every tree, and look over the swarm from behind."""
+        """Draw the world about the pads, and look over the swarm from behind."""
         for panel in (pybullet.COV_ENABLE_GUI, pybullet.COV_ENABLE_MOUSE_PICKING, pybullet.COV_ENABLE_RENDERING):
             pybullet.configureDebugVisualizer(panel, 0, physicsClientId=self._client)
-        for tree in range(len(self._trees)):
-            self._plant(tree)
+        shown, centre = np.empty((_MOST_SHOWN, 2), np.int64), self.airframes["position"].mean(axis=0)
+        for layer, row in shown[: list_solids(self._scene, tuple(centre), tuple(centre), _SHOWN_M, shown)].tolist():
+            self._plant(layer, row)
+        if self._uneven:
+            self._lay_ground(centre, _SHOWN_M)
         pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, 1, physicsClientId=self._client)
         view = _VIEW_DISTANCE_M, -90 - math.degrees(heading), -35
         pybullet.resetDebugVisualizerCamera(*view, np.mean(self._centres, axis=0), self._client)
@@ -174,15 +193,15 @@ def _disconnect(client: int) -> None:
 
 
 @kernel
-def _tree_in_reach(
-    airframes: np.ndarray, trees: np.ndarray, nearby: np.ndarray, planted: np.ndarray, duration_s: float
-) -> int:
-    """A tree without a body that some drone could touch within `duration_s`, or -1."""
+def _list_in_reach(airframes: np.ndarray, scene: np.ndarray, duration_s: float, out: np.ndarray) -> int:
+    """As `list_solids`, for what any drone could touch within `duration_s`, uneven ground included."""
+    count = 0
     for index in range(len(airframes)):
         craft = airframes[index]
-        reach = craft.radius + math.hypot(craft.velocity[0], craft.velocity[1]) * duration_s + _PLANTING_MARGIN_M
-        for tree in nearby:
-            north, east = trees[tree, 0] - craft.position[0], trees[tree, 1] - craft.position[1]
-            if north * north + east * east < (reach + trees[tree, 2]) ** 2 and not planted[tree]:
-                return tree
-    return -1
+        place = craft.position[0], craft.position[1], craft.position[2]
+        speed = length((craft.velocity[0], craft.velocity[1], craft.velocity[2]))
+        reach = craft.radius + speed * duration_s + _PLANTING_MARGIN_M
+        if ground_cell_m(scene) > 0 and gap_to_ground(scene, place, place, reach) <= 0:
+            out[count, 0], out[count, 1], count = _GROUND, index, count + 1
+        count += list_solids(scene, place, place, reach, out[count : (index + 1) * _MOST_IN_REACH])
+    return count

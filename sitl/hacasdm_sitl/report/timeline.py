@@ -8,10 +8,8 @@ import numpy as np
 
 from hacasdm_sitl.scoring.flight import Flight, FlightEvent
 from hacasdm_sitl.scoring.incidents import Incident
-from hacasdm_sitl.scoring.metrics import Score
+from hacasdm_sitl.scoring.metrics import CONTACT_CAUSES, Score
 from hacasdm_sitl.scoring.printing import CAUSE_WORDS, name_drones
-
-_CONTACTS = ("tree", "drone", "ground")
 
 
 def timeline(flight: Flight, score: Score) -> list[dict[str, Any]]:
@@ -51,9 +49,11 @@ def _incident(flight: Flight, incident: Incident) -> dict[str, Any]:
     elif cause == "tree":
         north, east, radius_m = flight.course.trees[other]
         text = f"hit a tree {2 * radius_m:.2f} m thick, at {north:.1f} m north and {east:.1f} m east"
+    elif cause == "limb":
+        text += f", {2 * flight.course.limbs[other, 6]:.2f} m thick"
     path, tick = flight.whole.position[:, drone], time_s / flight.dt_s + flight.takeoff_ticks
     place = [round(float(np.interp(tick, np.arange(len(path)), path[:, axis])), 3) for axis in (0, 1)]
-    kind = "contact" if cause in _CONTACTS else "breach"
+    kind = "contact" if cause in CONTACT_CAUSES else "breach"
     return _row(time_s, kind, list(incident.drones), name_drones(flight, [drone]), text) | {"place": place}
 
 

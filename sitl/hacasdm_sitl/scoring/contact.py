@@ -4,9 +4,14 @@ import math
 
 import numpy as np
 
+from hacasdm_runtime.geometry import Vector
 from hacasdm_runtime.jit import allocating_kernel, inlined, kernel
+from hacasdm_sitl.world.gaps import distance_to_solid, gap_to_ground, gap_to_solids, list_solids
+from hacasdm_sitl.world.scene import POINTS, index_of
+from hacasdm_sitl.world.vectors import minus, scaled
 
-_LONG_WINDOW, _SHORT_WINDOW = 128, 8  # ticks; trees are narrowed to those near the flight, then near each window
+_MOST_AT_ONCE = 64  # solids that one drone is found to touch in one tick
+_BISECTIONS = 30  # of a tick, to time a touch
 
 
 @inlined
@@ -46,52 +51,54 @@ def drone_gaps(position: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.
 
 
 @allocating_kernel
-def tree_gaps(
-    position: np.ndarray, radii: np.ndarray, trees: np.ndarray, reach_m: float
-) -> tuple[np.ndarray, list[tuple[int, int]]]:
-    """Each drone's least gap to a trunk on the way to each tick [T, N], and the (drone, tree) pairs that touched.
+def solid_gaps(
+    position: np.ndarray, radii: np.ndarray, scene: np.ndarray, reach_m: float
+) -> tuple[np.ndarray, list[tuple[float, int, int, int]]]:
+    """Each drone's least gap to a solid on the way to each tick [T, N], or infinity if it is `reach_m` or more.
 
-    Gaps wider than `reach_m` come back as infinity. A pair may be listed more than once.
+    Also every touch in every tick, in order: when it began, in ticks; the drone; the solid's layer; and its index in
+    the course, which is 0 for any point of a scan.
     """
     ticks, drones, _ = position.shape
-    gaps = np.full((ticks, drones), np.inf)
-    touched = [(0, 0) for _ in range(0)]
-    margin = reach_m + radii.max()
-    on_route = np.arange(len(trees))
-    on_route = on_route[: _narrow(trees, on_route, position, margin, on_route)]
-    on_stretch, close = np.empty_like(on_route), np.empty_like(on_route)
-    for long in range(0, ticks, _LONG_WINDOW):
-        stretch = _narrow(trees, on_route, position[max(long - 1, 0) : long + _LONG_WINDOW], margin, on_stretch)
-        for short in range(long, min(long + _LONG_WINDOW, ticks), _SHORT_WINDOW):
-            for drone in range(drones):
-                window = position[max(short - 1, 0) : short + _SHORT_WINDOW, drone : drone + 1]
-                for tree in close[: _narrow(trees, on_stretch[:stretch], window, margin, close)]:
-                    north, east, both = trees[tree, 0], trees[tree, 1], trees[tree, 2] + radii[drone]
-                    least = np.inf
-                    for tick in range(short, min(short + _SHORT_WINDOW, ticks)):
-                        was, now = position[max(tick - 1, 0), drone], position[tick, drone]
-                        gap = trunk_gap(was[0], was[1], now[0], now[1], north, east, both)
-                        least = min(least, gap)
-                        if gap <= reach_m:
-                            gaps[tick, drone] = min(gaps[tick, drone], gap)
-                    if least <= 0:
-                        touched.append((drone, tree))
-    return gaps, touched
+    gaps, touched = np.full((ticks, drones), np.inf), np.empty((_MOST_AT_ONCE, 2), np.int64)
+    touches = [(0.0, 0, 0, 0) for _ in range(0)]
+    for tick in range(ticks):
+        for drone in range(drones):
+            start, end = _step_to(position, tick, drone)
+            gap = gap_to_solids(scene, start, end, radii[drone], reach_m)
+            gaps[tick, drone] = gap if gap < reach_m else np.inf
+            for found in range(list_solids(scene, start, end, radii[drone], touched) if gap <= 0 else 0):
+                layer, row = touched[found, 0], touched[found, 1]
+                when = max(tick - 1 + _share_before_touch(scene, layer, row, start, end, radii[drone]), 0.0)
+                touches.append((when, drone, layer, 0 if layer == POINTS else index_of(scene, layer, row)))
+    return gaps, touches
+
+
+@allocating_kernel
+def ground_gaps(position: np.ndarray, radii: np.ndarray, scene: np.ndarray) -> np.ndarray:
+    """Each drone's least gap to the ground on the way to each tick [T, N]."""
+    ticks, drones, _ = position.shape
+    gaps = np.empty((ticks, drones))
+    for tick in range(ticks):
+        for drone in range(drones):
+            start, end = _step_to(position, tick, drone)
+            gaps[tick, drone] = gap_to_ground(scene, start, end, radii[drone])
+    return gaps
+
+
+@inlined
+def _step_to(position: np.ndarray, tick: int, drone: int) -> tuple[Vector, Vector]:
+    was, now = position[max(tick - 1, 0), drone], position[tick, drone]
+    return (was[0], was[1], was[2]), (now[0], now[1], now[2])
 
 
 @kernel
-def _narrow(trees: np.ndarray, among: np.ndarray, position: np.ndarray, margin: float, out: np.ndarray) -> int:
-    """List in `out` those of `among` that come within `margin` of the box around `position`, and count them."""
-    south = west = np.inf
-    north = east = -np.inf
-    for tick in range(position.shape[0]):
-        for drone in range(position.shape[1]):
-            south, north = min(south, position[tick, drone, 0]), max(north, position[tick, drone, 0])
-            west, east = min(west, position[tick, drone, 1]), max(east, position[tick, drone, 1])
-    count = 0
-    for index in range(len(among)):
-        tree = among[index]
-        outside = max(south - trees[tree, 0], trees[tree, 0] - north, west - trees[tree, 1], trees[tree, 1] - east)
-        out[count] = tree
-        count += outside <= margin + trees[tree, 2]
-    return count
+def _share_before_touch(scene: np.ndarray, layer: int, row: int, start: Vector, end: Vector, radius: float) -> float:
+    clear, touching = 0.0, 1.0
+    for _ in range(_BISECTIONS):
+        share = (clear + touching) / 2
+        if distance_to_solid(scene, layer, row, start, scaled(minus(end, start), share)) <= radius:
+            touching = share
+        else:
+            clear = share
+    return touching

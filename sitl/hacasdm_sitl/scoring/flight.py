@@ -9,15 +9,19 @@ import numpy as np
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_sitl.world.courses import Course
 
+ContactKind = Literal["tree", "limb", "wall", "scan", "drone", "ground"]
+SOLID_KINDS: tuple[ContactKind, ...] = ("tree", "limb", "wall", "scan")
+"""Of each of a scene's layers."""
+
 
 class Contact(NamedTuple):
     """Two bodies that touched. Between two drones, either may come first."""
 
     drone: int
     """An index into `fleet.drones`."""
-    kind: Literal["tree", "drone", "ground"]
+    kind: ContactKind
     other: int = 0
-    """An index into `course.trees` or `fleet.drones`."""
+    """An index into `course.trees`, `course.limbs`, `course.blocks` or `fleet.drones`. A scan is one body."""
 
 
 class FlightEvent(NamedTuple):

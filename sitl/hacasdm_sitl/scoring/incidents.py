@@ -1,17 +1,18 @@
 """What went wrong in a flight, and when: its contacts and breaches."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from hacasdm_runtime.planning.formation import ARRIVAL_M
-from hacasdm_sitl.scoring.contact import drone_gaps, tree_gaps
-from hacasdm_sitl.scoring.flight import Contact, Flight
+from hacasdm_sitl.scoring.contact import drone_gaps, ground_gaps, solid_gaps
+from hacasdm_sitl.scoring.flight import SOLID_KINDS, Contact, Flight
 from hacasdm_sitl.scoring.paths import arrival, first_crossing, leaves_band
 
 _GROUNDED_M = 0.3
+_LANDING_DRIFT_MPS, _LANDING_SINK_MPS = 1.0, 2.0  # a touchdown that is faster sideways, or downward, is a crash
 
 
 class Incident(NamedTuple):
@@ -31,33 +32,37 @@ class Incident(NamedTuple):
         return (self.drone, self.other) if self.cause == "drone" else (self.drone,)
 
 
-def clearance(flight: Flight, reach_m: float) -> tuple[np.ndarray, frozenset[Contact]]:
-    """Each drone's least gap to a trunk or drone at each tick of `flight.whole`, up to `reach_m`, and every contact."""
+def clearance(flight: Flight, reach_m: float) -> tuple[np.ndarray, dict[Contact, float]]:
+    """Each drone's least gap to anything at each tick of `flight.whole`, and when each contact began, in ticks.
+
+    Gaps to solids are exact up to `reach_m`. A contact that only the physics engine saw is at infinity.
+    """
     position, radii = np.ascontiguousarray(flight.whole.position, np.float64), flight.radii_m
-    trees = np.ascontiguousarray(flight.course.trees, np.float64).reshape(-1, 3)
-    to_trees, hit_trees = tree_gaps(position, radii, trees, reach_m)
+    to_solids, touches = solid_gaps(position, radii, flight.course.scene, reach_m)
     to_drones, hit_drones = drone_gaps(position, radii)
-    contacts = {Contact(drone, "tree", tree) for drone, tree in hit_trees}
-    contacts |= {Contact(a, "drone", b) for a, b in np.argwhere(hit_drones).tolist()}
+    to_ground, began = _ground(flight, position)
+    for tick, drone, layer, index in touches:
+        began.setdefault(Contact(drone, SOLID_KINDS[layer], index), tick)
+    for a, b in np.argwhere(hit_drones).tolist():
+        offset = (position[:, a] - position[:, b]) * (ARRIVAL_M / (radii[a] + radii[b]))
+        tick, _ = arrival(offset, np.zeros(3), 0)  # a touch is an arrival, scaled to the radii
+        began[Contact(a, "drone", b)] = tick if math.isfinite(tick) else float(to_drones[:, a].argmin())
     for contact in flight.contacts:
         if contact.kind != "ground" or contact.drone in flight.healthy:  # the others may land
-            contacts.add(_in_order(contact))
-    return np.minimum(to_trees, to_drones), frozenset(contacts)
+            began.setdefault(_in_order(contact), math.inf)
+    return np.minimum(np.minimum(to_solids, to_drones), to_ground), began
 
 
-def first_touches(flight: Flight, contacts: Iterable[Contact]) -> Iterator[Incident]:
-    """When each contact began: by the paths or by the physics engine, whichever saw it first.
+def first_touches(flight: Flight, began: Mapping[Contact, float], gaps: np.ndarray) -> Iterator[Incident]:
+    """The contacts of `clearance`, timed by the paths or by the physics engine, whichever saw each first.
 
-    One that neither has timed is put at the closest approach.
+    One that neither has timed is put at the drone's least gap.
     """
-    position = np.asarray(flight.whole.position, np.float64)
     reported_s = {_in_order(contact): time_s for contact, time_s in flight.contact_times_s.items()}
-    for contact in contacts:
-        offset, radii_m = _offset(flight, position, contact)
-        tick, _ = arrival(offset * (ARRIVAL_M / radii_m), np.zeros(3), 0)  # a touch is an arrival, scaled to the radii
+    for contact, tick in began.items():
         time_s = min(_seconds(flight, tick), reported_s.get(contact, math.inf))
         if math.isinf(time_s):
-            time_s = _seconds(flight, float(np.linalg.norm(offset, axis=1).argmin()))
+            time_s = _seconds(flight, float(gaps[:, contact.drone].argmin()))
         yield Incident(time_s, *contact)
 
 
@@ -69,7 +74,10 @@ def breaches(flight: Flight, slots: np.ndarray) -> Iterator[Incident]:
         tick = min((first_crossing(whole[:, drone], ring) for ring in rings), default=math.inf)
         if math.isfinite(tick):
             yield Incident(_seconds(flight, tick), drone, "fence")
-    position, waypoints = (np.ascontiguousarray(points, np.float64) for points in (flight.position, route.waypoints))
+    position, waypoints = (
+        np.ascontiguousarray(points, np.float64)
+        for points in (flight.course.as_routed(flight.position), route.waypoints)
+    )
     for place, drone in enumerate(flight.healthy):
         left = leaves_band(position[:, drone], slots[:, place], waypoints, float(route.below_m), float(route.above_m))
         for cause, tick in zip(("floor", "ceiling"), left, strict=True):
@@ -82,17 +90,23 @@ def _in_order(contact: Contact) -> Contact:
     return Contact(other, kind, drone) if kind == "drone" and other < drone else contact
 
 
-def _offset(flight: Flight, position: np.ndarray, contact: Contact) -> tuple[np.ndarray, float]:
-    """From the other body to the drone at each tick [T, 3], and the distance at which they touch."""
-    path, radii_m = position[:, contact.drone], flight.radii_m
-    if contact.kind == "drone":
-        return path - position[:, contact.other], radii_m[contact.drone] + radii_m[contact.other]
-    if contact.kind == "tree":
-        north, east, radius_m = flight.course.trees[contact.other]
-        return (path - (north, east, 0)) * (1, 1, 0), radii_m[contact.drone] + radius_m
-    above = path * (0, 0, 1)
-    above[: flight.takeoff_ticks] = above[flight.takeoff_ticks]  # standing on the pad is no contact
-    return above, radii_m[contact.drone]
+def _ground(flight: Flight, position: np.ndarray) -> tuple[np.ndarray, dict[Contact, float]]:
+    """Gaps to the ground [T, N] while each drone should be off it, else infinity; and when each flew into it."""
+    gaps = ground_gaps(position, flight.radii_m, flight.course.scene)
+    aloft = np.zeros(gaps.shape, bool)
+    aloft[flight.takeoff_ticks :][: len(flight.position), flight.healthy] = True
+    for time_s, drone, text, kind in flight.events:
+        if kind == "phase" and text.startswith("landing"):
+            aloft[max(math.ceil(time_s / flight.dt_s) + flight.takeoff_ticks, 0) :, drone] = False
+    aloft &= np.logical_or.accumulate(gaps > 0)  # it may never have left its pad
+    began: dict[Contact, float] = {}
+    for tick, drone in np.argwhere((gaps[:-1] > 0) & (gaps[1:] <= 0)).tolist():
+        north, east, down = (position[tick + 1, drone] - position[tick, drone]) / flight.dt_s
+        crashed = math.hypot(north, east) > _LANDING_DRIFT_MPS or down > _LANDING_SINK_MPS
+        if aloft[tick + 1, drone] or (crashed and drone not in flight.uncontrolled):
+            before, after = gaps[tick : tick + 2, drone]
+            began.setdefault(Contact(drone, "ground"), tick + float(before / (before - after)))
+    return np.where(aloft, gaps, np.inf), began
 
 
 def _seconds(flight: Flight, whole_tick: float) -> float:

@@ -5,18 +5,19 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from hacasdm_sitl.scoring.flight import Contact, Flight
+from hacasdm_sitl.scoring.flight import Contact, ContactKind, Flight
 from hacasdm_sitl.scoring.incidents import Incident, breaches, clearance, first_touches
 from hacasdm_sitl.scoring.integrity import integrity
 from hacasdm_sitl.scoring.paths import arrival, cross_track, spread_about_mean, turning
 
-CAUSES = ("tree", "drone", "ground", "fence", "floor", "ceiling", "timeout")
+CONTACT_CAUSES: tuple[str, ...] = get_args(ContactKind)
+CAUSES = (*CONTACT_CAUSES, "fence", "floor", "ceiling", "timeout")
 
-_NEAR_M = 1.0  # nearly every flight passes a body this closely, so farther trees need no exact gap
+_NEAR_M = 1.0  # nearly every flight passes a body this closely, so farther solids need no exact gap
 _DETOUR_M = 3.0
 _Z_95 = 1.959964
 
@@ -61,20 +62,20 @@ class Score:
 
 def score(flight: Flight) -> Score:
     """Judge one flight on its true positions."""
-    position = np.ascontiguousarray(flight.position, np.float64)
     if not np.isfinite(flight.whole.position).all():
         raise ValueError("a flight with positions that are not finite cannot be scored")
+    position = np.ascontiguousarray(flight.course.as_routed(flight.position), np.float64)
     course, team = flight.course, flight.measured
     slots, progress = intended_slots(flight)
 
     gaps, contacts = clearance(flight, _NEAR_M)
     if gaps.min() > _NEAR_M:
-        gaps, _ = clearance(flight, math.inf)
+        gaps, _ = clearance(flight, float(gaps.min()))
     arrivals = _arrivals(flight, position, _last_stretch(flight, slots, progress))
     arrivals_s, (arrival_ticks, lengths) = arrivals[0] * flight.dt_s, arrivals[:, team]
     over_s = min(course.time_limit_s, (len(position) - 1) * flight.dt_s)
     late = [Incident(over_s, drone, "timeout") for drone in team if arrivals_s[drone] > course.time_limit_s]
-    incidents = sorted([*first_touches(flight, contacts), *breaches(flight, slots), *late])
+    incidents = sorted([*first_touches(flight, contacts, gaps), *breaches(flight, slots), *late])
     exempt = flight.uncontrolled - set(team)
     failures = {(drone, incident.cause) for incident in incidents for drone in incident.drones if drone not in exempt}
 
@@ -88,7 +89,7 @@ def score(flight: Flight) -> Score:
     shielded, skill = flight.shielded[:last, team], flight.skill[:last, team]
     return Score(
         failures=frozenset(failures),
-        contacts=contacts,
+        contacts=frozenset(contacts),
         drones=len(team),
         successful_drones=len(set(team) - {drone for drone, _ in failures}),
         min_clearance_m=float(gaps.min()),
@@ -158,7 +159,7 @@ def intended_slots(flight: Flight) -> tuple[np.ndarray, np.ndarray]:
     """Where the measured drones should be at each tick [T, drones, 3], and their progress from 0 to 1 [T]."""
     route, team = copy.copy(flight.course.route), flight.measured  # the same poses, for fewer slots
     route.slots = route.slots[team]
-    return route.follow(flight.position[:, team])
+    return route.follow(flight.course.as_routed(flight.position[:, team]))
 
 
 def _cross_track(flight: Flight, flown: np.ndarray, progress: np.ndarray) -> np.ndarray:

@@ -9,6 +9,9 @@ from hacasdm_sitl.scoring.metrics import Score
 
 CAUSE_WORDS = {
     "tree": "hit a tree",
+    "limb": "hit a branch or a leaning trunk",
+    "wall": "hit a wall",
+    "scan": "hit something in the scan",
     "drone": "hit another drone",
     "ground": "hit the ground",
     "fence": "crossed the fence",

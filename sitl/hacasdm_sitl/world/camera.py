@@ -10,18 +10,16 @@ from hacasdm_sitl.world.planar import cast_slice
 from hacasdm_sitl.world.scene import (
     BLOCKS,
     LIMBS,
-    POINT_RADIUS_M,
-    POINTS,
     TRUNKS,
     cells_near,
     ground_cell_m,
-    points_between,
     rows_in,
     vector_at,
 )
 from hacasdm_sitl.world.solids import BINS, CANVAS, draw_ball, draw_box, draw_cylinder, fill_with_plane, start_canvas
+from hacasdm_sitl.world.splats import draw_points
 from hacasdm_sitl.world.stack import stack_floats
-from hacasdm_sitl.world.terrain import draw_terrain
+from hacasdm_sitl.world.terrain import fill_with_terrain
 from hacasdm_sitl.world.vectors import as_floats, cross, in_axes, moved
 
 
@@ -38,9 +36,9 @@ def cast_image(
 ) -> None:
     """Write to `out`, row by row from the top left, the nearest true range anywhere in each bin, or infinity if clear.
 
-    A range may be a little too near, and is never too far. What looks narrower than `thinnest_rad` is missed: a solid
-    of radius r shows out to a range of `r / sin(thinnest_rad / 2) - r`. With no vertical view, the image is a level
-    scan of `SECTORS` values.
+    A solid's range may be a little too near, and is never too far; nor is the ground's, but for up to 2% just past a
+    sharp crease. What looks narrower than `thinnest_rad` is missed: a solid of radius r shows out to a range of
+    `r / sin(thinnest_rad / 2) - r`. With no vertical view, the image is a level scan of `SECTORS` values.
     """
     if vertical_view_rad == 0:
         cast_slice(scene, make_lens(position, (0.0, 0.0, attitude[2]), view_rad, 0.0, range_m, thinnest_rad), out)
@@ -75,13 +73,11 @@ def _cast(scene: Array, lens: Lens, out: Array) -> None:
     if ground_cell_m(scene) == 0:
         fill_with_plane(lens, in_axes(lens.axes, (0.0, 0.0, 1.0)), -lens.position[2], canvas)
     else:
-        for place in range(BINS):
-            canvas[place] = math.inf
-        draw_terrain(scene, lens, canvas)
+        fill_with_terrain(scene, lens, canvas)
     _add_trunks(scene, lens, canvas)
     _add_limbs(scene, lens, canvas, out)
     _add_blocks(scene, lens, canvas)
-    _add_points(scene, lens, out)
+    draw_points(scene, lens, out)
     for row in range(ROWS):
         for column in range(COLUMNS):
             out[row * COLUMNS + column] = min(out[row * COLUMNS + column], canvas[column * ROWS + row])
@@ -129,17 +125,6 @@ def _add_blocks(scene: Array, lens: Lens, canvas: Array) -> None:
                 along = in_axes(lens.axes, (scene[row + 6], scene[row + 7], 0.0))
                 down = in_axes(lens.axes, (0.0, 0.0, 1.0))
                 draw_box(lens, centre, (along, cross(down, along), down), vector_at(scene, row + 3), canvas)
-
-
-@kernel
-def _add_points(scene: Array, lens: Lens, out: Array) -> None:
-    north, east, down = lens.position
-    reach_m = sight_of(lens, POINT_RADIUS_M) + POINT_RADIUS_M
-    strips, cells = cells_near(scene, POINTS, north, east, reach_m)
-    for strip in strips:
-        for cell in cells:
-            for row in points_between(scene, strip, cell, down - reach_m, down + reach_m):
-                _add_ball(lens, seen_from(lens, vector_at(scene, row)), POINT_RADIUS_M, out)
 
 
 @kernel

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from hacasdm_runtime.config.clearance import PAD_ROOM_M
 from hacasdm_runtime.config.fleet import Fleet
+from hacasdm_runtime.config.site import Safety
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.geometry import Fence
 from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.world.obstacles import Built, gate, grow_limbs, rolling_ground, traps
-from hacasdm_sitl.world.scene import Ground, pack_scene
+from hacasdm_sitl.world.scene import Ground, ground_heights, pack_scene
 
 CourseName = Literal[
     "empty", "forest", "dense", "smoke", "rough", "tour", "branches", "slope", "saplings", "gate", "traps"
@@ -26,6 +27,9 @@ RUN_UP_M = 6.0
 MOST_OBSTACLES = 2000
 PAD_CLEARANCE_M = 1.0
 """From the middle of a pad or a landing place to the nearest trunk or fence. A large drone needs more."""
+MAP_LIMIT_S_PER_M = 2.0
+"""The time limit among real stems, or in a real scan."""
+NO_TREES = np.zeros((0, 3))
 
 _LENGTH_M = 60.0
 _HALF_WIDTH_M = 15.0
@@ -101,6 +105,14 @@ class Course:
     """[P, 3] a scan's points, each a ball of `scene.POINT_RADIUS_M`."""
     ground: Ground | None = None
     """None is flat, at a down of 0."""
+    follows_ground: bool = False
+    """Whether the route's heights, and its band, count from the ground below rather than from a down of 0."""
+
+    def as_routed(self, position: NDArray) -> NDArray:
+        """Places [..., 3] with their down counted as the route's is."""
+        if not self.follows_ground:
+            return position
+        return position - ground_heights(self.ground, position)[..., None] * (0, 0, 1)
 
     @cached_property
     def scene(self) -> NDArray[np.float32]:
@@ -109,10 +121,10 @@ class Course:
         if not len(self.points):
             return pack_scene(*parts)
         key = tuple(map(id, parts))
-        if key not in _last_scan:
+        if (known := _last_scan.get(key)) is None:
             _last_scan.clear()
-            _last_scan[key] = pack_scene(*parts), parts
-        return _last_scan[key][0]
+            known = _last_scan[key] = pack_scene(*parts), parts
+        return known[0]
 
 
 _last_scan: dict[tuple[int, ...], tuple[NDArray[np.float32], object]] = {}
@@ -131,7 +143,7 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
     if name == "tour":
         return _tour(random, fleet, count)
     low, high = (RUN_UP_M, -_HALF_WIDTH_M, recipe.radii_m[0]), (_LENGTH_M - RUN_UP_M, _HALF_WIDTH_M, recipe.radii_m[1])
-    along_m, across_m = _reach_m(fleet)
+    along_m, across_m = reach_m(fleet)
     leeway_m = max(_HALF_WIDTH_M - across_m - along_m * 2 * _OFF_CENTRE_M / _LENGTH_M, 0.0)  # it stands askew
     start, goal = random.uniform(-_OFF_CENTRE_M, _OFF_CENTRE_M, 2).clip(-leeway_m, leeway_m)
     heading, beyond_m = random.uniform(0, math.tau), _fence_beyond_m(fleet)
@@ -144,23 +156,27 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
         back, front = np.split(_turned(pads, -heading)[:, 0], 2)
         stretch = max(RUN_UP_M, back.max() + room_m), min(_LENGTH_M - RUN_UP_M, front.min() - room_m)
         built = (gate if name == "gate" else traps)(random, path, stretch, _HALF_WIDTH_M)
-    trees, bare = course.trees, _turned(built.bare, heading)
-    while (misplaced := (trunk_gaps(trees, pads) <= room_m) | _overlap(trees, bare)).any():
-        trees[misplaced] = _turned(random.uniform(low, high, (misplaced.sum(), 3)), heading)  # the wood is no thinner
-    ground, limbs = None, _NO_SOLIDS
+    bare = _turned(built.bare, heading)
+
+    def replanted(trees: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Trunks that are in the way are drawn again, so that the wood is no thinner."""
+        while (misplaced := (trunk_gaps(trees, pads) <= room_m) | _overlap(trees, bare)).any():
+            trees[misplaced] = _turned(random.uniform(low, high, (misplaced.sum(), 3)), heading)
+        return trees
+
+    trees, ground, limbs = replanted(course.trees), None, _NO_SOLIDS
     if name == "slope":
         ground = rolling_ground(random, course.fence[0], course.route.start_slots(), room_m)
     if name in ("branches", "slope"):
-        fallen = _turned(random.uniform(low, high, (count // _TRUNKS_TO_A_FALLEN_ONE, 3)), heading)
-        while (misplaced := trunk_gaps(fallen, pads) <= room_m).any():
-            fallen[misplaced] = _turned(random.uniform(low, high, (misplaced.sum(), 3)), heading)
+        fallen = replanted(_turned(random.uniform(low, high, (count // _TRUNKS_TO_A_FALLEN_ONE, 3)), heading))
         limbs = grow_limbs(random, trees, fallen, ground, pads, room_m)
     return replace(
         course,
         trees=np.vstack([trees, _turned(built.trees, heading)]),
         limbs=limbs,
-        blocks=_turned(built.blocks, heading) + np.eye(7)[6] * heading,
+        blocks=_turned_blocks(built.blocks, heading),
         ground=ground,
+        follows_ground=ground is not None,
         conditions=_CONDITIONS.get(name, Conditions()),
         thinnest_m=recipe.thinnest_m,
         time_limit_s=recipe.limit_s_per_m * course.route.length_m,
@@ -169,7 +185,7 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
 
 def check_width(name: str, fleet: Fleet) -> None:
     """Refuse a formation whose outer drones would start outside a named course's fence, and so meet nothing."""
-    needed_m, width_m = 2 * _reach_m(fleet)[1], _LENGTH_M if name == "tour" else 2 * _HALF_WIDTH_M
+    needed_m, width_m = 2 * reach_m(fleet)[1], _LENGTH_M if name == "tour" else 2 * _HALF_WIDTH_M
     if needed_m > width_m:
         raise InputError(
             f"the course {name} is {width_m:g} m wide, and this formation needs {needed_m:.1f} m. Fly it on a --site"
@@ -182,24 +198,43 @@ def trunk_gaps(trees: NDArray[np.float64], places: NDArray[np.float64]) -> NDArr
 
 
 def tree_map_course(trees: NDArray[np.float64], seed: int, fleet: Fleet) -> Course:
-    """Cross a stem map along its longer side, on a seeded line within its middle third, fenced at its edges."""
+    """A `crossing` of a stem map."""
     low, high = trees[:, :2].min(axis=0), trees[:, :2].max(axis=0)
-    trees = trees - [*(low + high) / 2, 0]
-    heading = 0.0
-    if high[1] - low[1] > high[0] - low[0]:
-        trees, heading = _turned(trees, -math.pi / 2), math.pi / 2
-    half_width, half_length = sorted((high - low) / 2)
-    line = np.random.default_rng(seed).uniform(-half_width / 3, half_width / 3)
-    needed = np.abs(fleet.slots()[:, 1]).max() + 1.0
-    if 2 * half_width / 3 < needed:
-        raise InputError(
-            f"the tree map is {2 * half_width:.1f} m wide, and this formation needs {3 * needed:.1f} m to cross its "
-            "middle third inside its edges"
-        )
-    end = half_length + max(RUN_UP_M, _reach_m(fleet)[0] + trees[:, 2].max())
+    room_m = reach_m(fleet)[0] + trees[:, 2].max()
+    course = crossing("trees", trees - [*(low + high) / 2, 0], high - low, room_m, seed, fleet)
+    return replace(course, thinnest_m=Safety().among(2 * trees[:, 2].min()).thinnest_obstacle_m)
+
+
+def crossing(name: str, trees: NDArray, size_m: NDArray, room_m: float, seed: int, fleet: Fleet) -> Course:
+    """Cross a map that is centred on the origin along its longer side, fenced at its edges.
+
+    The seeded line lies in the middle third, as far as that leaves the formation room. It runs on past each end by
+    at least `room_m`.
+    """
+    half_width, half_length = sorted(size_m / 2)
+    needed_m = np.abs(fleet.slots()[:, 1]).max() + PAD_CLEARANCE_M
+    if half_width < needed_m:
+        raise InputError(f"the map is {2 * half_width:.1f} m wide, and this formation needs {2 * needed_m:.1f} m")
+    leeway_m = min(half_width / 3, half_width - needed_m)
+    line, end = np.random.default_rng(seed).uniform(-leeway_m, leeway_m), half_length + max(RUN_UP_M, room_m)
     box = _box(-end - _fence_beyond_m(fleet), end + _fence_beyond_m(fleet), -half_width, half_width)
-    course = _place("trees", trees, np.array([(-end, line), (end, line)]), box, fleet, heading)
-    return replace(course, thinnest_m=float(np.clip(2 * trees[:, 2].min(), 0.01, course.thinnest_m)))
+    heading = math.pi / 2 if size_m[1] > size_m[0] else 0.0
+    course = _place(name, NO_TREES, np.array([(-end, line), (end, line)]), box, fleet, heading)
+    return replace(course, trees=trees, time_limit_s=MAP_LIMIT_S_PER_M * course.route.length_m)
+
+
+def turned_course(course: Course, heading: float) -> Course:
+    """A course on flat ground, turned clockwise about the origin."""
+    old, limbs = course.route, _turned(course.limbs, heading)
+    limbs[:, 3:] = _turned(limbs[:, 3:], heading)
+    return replace(
+        course,
+        trees=_turned(course.trees, heading),
+        limbs=limbs,
+        blocks=_turned_blocks(course.blocks, heading),
+        route=Route(_turned(old.waypoints, heading), old.slots, old.below_m, old.above_m, old.speeds_mps),
+        fence=tuple(_turned(ring, heading) for ring in course.fence),
+    )
 
 
 def _tour(random: np.random.Generator, fleet: Fleet, count: int) -> Course:
@@ -224,13 +259,13 @@ def _pad_room_m(fleet: Fleet) -> float:
     return max(PAD_CLEARANCE_M, PAD_ROOM_M + max(vehicle.radius_m for vehicle in fleet.classes.values()))
 
 
-def _reach_m(fleet: Fleet) -> NDArray[np.float64]:
+def reach_m(fleet: Fleet) -> NDArray[np.float64]:
     """How far the pads and the room about them reach from the formation's centre: along, and across."""
     return np.abs(fleet.slots()).max(axis=0) + _pad_room_m(fleet)
 
 
 def _fence_beyond_m(fleet: Fleet) -> float:
-    return max(_FENCE_BEYOND_M, float(np.linalg.norm(_reach_m(fleet))))
+    return max(_FENCE_BEYOND_M, float(np.linalg.norm(reach_m(fleet))))
 
 
 def _on_pads(course: Course, fleet: Fleet) -> NDArray[np.bool_]:
@@ -253,6 +288,12 @@ def _turned(points: NDArray, heading: float) -> NDArray[np.float64]:
     """Turn the first two columns from along and across to north and east."""
     turned = np.array(points, float)
     turned[:, :2] = points[:, :2] @ [[math.cos(heading), math.sin(heading)], [-math.sin(heading), math.cos(heading)]]
+    return turned
+
+
+def _turned_blocks(blocks: NDArray, heading: float) -> NDArray[np.float64]:
+    turned = _turned(blocks, heading)
+    turned[:, 6] += heading
     return turned
 
 

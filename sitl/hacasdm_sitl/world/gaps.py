@@ -4,6 +4,7 @@ import math
 
 from hacasdm_runtime.geometry import Vector, clip, rotate
 from hacasdm_runtime.jit import Array, inlined, kernel
+from hacasdm_sitl.world.point_tree import after, points_of, root
 from hacasdm_sitl.world.scene import (
     BLOCKS,
     LIMBS,
@@ -13,7 +14,7 @@ from hacasdm_sitl.world.scene import (
     cells_near,
     ground_cell_m,
     ground_plane,
-    points_between,
+    point_tree,
     rows_in,
     vector_at,
 )
@@ -35,7 +36,7 @@ def gap_to_solids(scene: Array, start: Vector, end: Vector, radius: float, reach
     """As `gap_to_scene`, without the ground."""
     step = minus(end, start)
     middle, swept = moved(start, step, 0.5), 0.5 * length(step) + radius
-    least = gap_to_points(scene, start, end, radius, reach_m)
+    least = nearest_point(scene, start, end, radius, reach_m)[0]
     for layer in (TRUNKS, LIMBS, BLOCKS):
         strips, cells = cells_near(scene, layer, middle[0], middle[1], swept + max(least, 0.0))
         for strip in strips:
@@ -46,19 +47,46 @@ def gap_to_solids(scene: Array, start: Vector, end: Vector, radius: float, reach
 
 
 @kernel
-def gap_to_points(scene: Array, start: Vector, end: Vector, radius: float, reach_m: float) -> float:
-    """As `gap_to_scene`, for a scan's points alone."""
-    step = minus(end, start)
-    middle, radii = moved(start, step, 0.5), radius + POINT_RADIUS_M
-    least, swept = reach_m, 0.5 * length(step) + radii
-    strips, cells = cells_near(scene, POINTS, middle[0], middle[1], swept + max(least, 0.0))
-    for strip in strips:
-        for cell in cells:
-            for row in points_between(scene, strip, cell, middle[2] - swept - least, middle[2] + swept + least):
-                offset = minus(middle, vector_at(scene, row))
+def nearest_point(scene: Array, start: Vector, end: Vector, radius: float, reach_m: float) -> tuple[float, int]:
+    """The least gap to a scan's points and where in the scene that point is, or `reach_m` and -1."""
+    tree, step, radii = point_tree(scene), minus(end, start), radius + POINT_RADIUS_M
+    middle, swept = moved(start, step, 0.5), 0.5 * length(step) + radii
+    node, least, nearest = root(tree), reach_m, -1
+    while node:
+        row = tree.first_node + 4 * node
+        offset = minus(middle, vector_at(scene, row))
+        if dot(offset, offset) <= (swept + least + scene[row + 3]) ** 2:
+            if node < tree.leaves:
+                node *= 2
+                continue
+            for point in points_of(tree, node):
+                offset = minus(middle, vector_at(scene, point))
                 if dot(offset, offset) < (swept + least) ** 2:
-                    least = min(least, closest_approach(moved(offset, step, -0.5), step) - radii)
-    return least
+                    gap = closest_approach(moved(offset, step, -0.5), step) - radii
+                    least, nearest = (gap, point) if gap < least else (least, nearest)
+        node = after(node)
+    return least, nearest
+
+
+@kernel
+def list_solids(scene: Array, start: Vector, end: Vector, radius: float, out: Array) -> int:
+    """Count what a moving sphere touches, as far as `out` [K, 2] has room for each one's layer and row.
+
+    Of a scan's points, only the nearest is listed.
+    """
+    step, count = minus(end, start), 0
+    middle, swept = moved(start, step, 0.5), 0.5 * length(step) + radius
+    point = nearest_point(scene, start, end, radius, 0.0)[1]
+    if point >= 0:
+        out[0, 0], out[0, 1], count = POINTS, point, 1
+    for layer in (TRUNKS, LIMBS, BLOCKS):
+        strips, cells = cells_near(scene, layer, middle[0], middle[1], swept)
+        for strip in strips:
+            for row in rows_in(scene, layer, strip, cells.start, cells.stop):
+                near = count < len(out) and may_reach(scene, layer, row, middle, swept)
+                if near and distance_to_solid(scene, layer, row, start, step) <= radius:
+                    out[count, 0], out[count, 1], count = layer, row, count + 1
+    return count
 
 
 @kernel
@@ -86,8 +114,10 @@ def may_reach(scene: Array, layer: int, row: int, place: Vector, distance_m: flo
 
 @kernel
 def distance_to_solid(scene: Array, layer: int, row: int, start: Vector, step: Vector) -> float:
-    """From the segment between `start` and `start + step` to the surface of the trunk, limb or block at `row`."""
+    """From the segment between `start` and `start + step` to the surface of the solid or point at `row`."""
     offset = minus(start, vector_at(scene, row))
+    if layer == POINTS:
+        return closest_approach(offset, step) - POINT_RADIUS_M
     if layer == TRUNKS:
         return closest_approach((offset[0], offset[1], 0.0), (step[0], step[1], 0.0)) - scene[row + 2]
     half = vector_at(scene, row + 3)

@@ -6,15 +6,15 @@ from hacasdm_runtime.geometry import Vector, bearing, clip, f32, norm, rotate
 from hacasdm_runtime.jit import Array, kernel
 from hacasdm_runtime.perception.range_image import SECTORS
 from hacasdm_sitl.world.gaps import may_reach
-from hacasdm_sitl.world.lens import Lens, bins_over, laps, seen_from, sight_of
+from hacasdm_sitl.world.lens import Lens, bins_over, in_view, laps, seen_from, sight_of
+from hacasdm_sitl.world.point_tree import after, points_of, root
 from hacasdm_sitl.world.scene import (
     BLOCKS,
     LIMBS,
     POINT_RADIUS_M,
-    POINTS,
     TRUNKS,
     cells_near,
-    points_between,
+    point_tree,
     rows_in,
     vector_at,
 )
@@ -29,7 +29,7 @@ def cast_slice(scene: Array, lens: Lens, out: Array) -> None:
     """Write the nearest range in each sector, or infinity. The lens must be level."""
     for sector in range(SECTORS):
         out[sector] = math.inf
-    north, east, down = lens.position
+    north, east, _ = lens.position
     for layer in (TRUNKS, LIMBS, BLOCKS):
         strips, cells = cells_near(scene, layer, north, east, lens.range_m)
         for strip in strips:
@@ -44,11 +44,22 @@ def cast_slice(scene: Array, lens: Lens, out: Array) -> None:
                 else:
                     axis = in_axes(lens.axes, (scene[row + 6], scene[row + 7], 0.0))
                     _slice_block(lens, centre, axis, vector_at(scene, row + 3), out)
-    strips, cells = cells_near(scene, POINTS, north, east, sight_of(lens, POINT_RADIUS_M))
-    for strip in strips:
-        for cell in cells:
-            for row in points_between(scene, strip, cell, down - POINT_RADIUS_M, down + POINT_RADIUS_M):
-                _slice_ball(lens, seen_from(lens, vector_at(scene, row)), POINT_RADIUS_M, out)
+    _slice_points(scene, lens, out)
+
+
+@kernel
+def _slice_points(scene: Array, lens: Lens, out: Array) -> None:
+    tree, sight_m = point_tree(scene), sight_of(lens, POINT_RADIUS_M)
+    node = root(tree)
+    while node:
+        row = tree.first_node + 4 * node
+        if in_view(lens, seen_from(lens, vector_at(scene, row)), scene[row + 3] + POINT_RADIUS_M, sight_m):
+            if node < tree.leaves:
+                node *= 2
+                continue
+            for point in points_of(tree, node):
+                _slice_ball(lens, seen_from(lens, vector_at(scene, point)), POINT_RADIUS_M, out)
+        node = after(node)
 
 
 @kernel

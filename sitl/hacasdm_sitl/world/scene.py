@@ -1,38 +1,41 @@
 """A course's solids and ground, packed with their spatial index into one flat float32 array that kernels read.
 
 A header says where each part lies. Each kind of solid is a layer: rows sorted by the square cell that their centre is
-in, so that a strip of cells is one run of rows. Whole numbers are stored as the bits of an int32.
+in, so that a strip of cells is one run of rows. A scan's points are a `point_tree`. Whole numbers are stored as the
+bits of an int32.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hacasdm_runtime.geometry import Vector, clip
 from hacasdm_runtime.jit import Array, allocating_kernel, inlined, kernel
+from hacasdm_sitl.world.point_tree import PointTree, build_tree, count_leaves
 
 POINT_RADIUS_M = 0.025
 """Each point of a scan is a ball of this radius."""
 
-TRUNKS, LIMBS, BLOCKS, POINTS = range(4)
+TRUNKS, LIMBS, BLOCKS = range(3)
 """The layers. Their rows hold, after north and east of the centre:
 
 - a trunk: radius, index;
 - a limb: down, the vector from the centre to one end, radius, reach, index;
-- a block: down, three half sizes, cosine and sine of the yaw, reach, index;
-- a point: down. The points of a cell are in order of down.
+- a block: down, three half sizes, cosine and sine of the yaw, reach, index.
 
 A reach is the radius of a ball about the centre that holds the solid. An index is its row in the course's array.
 """
-_CELL_M = (4.0, 4.0, 8.0, 0.5)  # of each layer: a few solids to a cell, at the densities of a wood
+POINTS = 3
+"""Stands for the points where a layer is named."""
+_CELL_M = (4.0, 4.0, 8.0)  # of each layer: a few solids to a cell, at the densities of a wood
 _CELLS_A_SOLID = 16  # sparser layers get larger cells, so that the index is never much larger than the solids
 
-# A grid's header. The ground is a fifth grid, whose rows are its heights.
+# A grid's header. The ground is a fourth grid, whose rows are its heights and then those of `_raised`.
 _NORTH, _EAST, _CELL, _REACH, _ROWS, _COLUMNS, _WIDTH, _STARTS, _FIRST, _GRID = range(10)
-_GROUND = 4 * _GRID
-_HEADER = 5 * _GRID
+_GROUND, _TREE = 3 * _GRID, 4 * _GRID
+_HEADER = _TREE + len(PointTree._fields)
 
 
 class Ground(NamedTuple):
@@ -46,34 +49,60 @@ class Ground(NamedTuple):
     """[rows to the north, columns to the east], two or more of each."""
 
 
-def pack_scene(trees: NDArray, limbs: NDArray, blocks: NDArray, points: NDArray, ground: Ground | None) -> NDArray:
+class HeightField(NamedTuple):
+    """Where a `Ground` lies in a scene."""
+
+    north: float
+    east: float
+    cells_a_metre: float
+    rows: int
+    columns: int
+    first: int
+
+
+def pack_scene(
+    trees: ArrayLike = (),
+    limbs: ArrayLike = (),
+    blocks: ArrayLike = (),
+    points: ArrayLike = (),
+    ground: Ground | None = None,
+) -> NDArray[np.float32]:
     """The scene of a `Course` with these fields."""
+    points = np.asarray(points, np.float32).reshape(-1, 3)
     trees, limbs, blocks = (np.asarray(a, float).reshape(-1, n) for a, n in ((trees, 3), (limbs, 7), (blocks, 7)))
-    points = points[np.argsort(points[:, 2])]
-    layers = [_trunk_rows(trees), _limb_rows(limbs), _block_rows(blocks), (points, POINT_RADIUS_M)]
+    layers = _trunk_rows(trees), _limb_rows(limbs), _block_rows(blocks)
     header = np.zeros(_HEADER, np.float32)
     parts, size = [header], _HEADER
     for layer, (rows, reach_m) in enumerate(layers):
         if len(rows):
             grid = header[layer * _GRID :]
-            starts, rows = _index(np.ascontiguousarray(rows, np.float32), _CELL_M[layer], grid)
+            starts, rows = _index(rows, _CELL_M[layer], grid)
             grid[_REACH] = reach_m
             grid.view(np.int32)[_WIDTH:_GRID] = rows.shape[1], size, size + len(starts)
             parts += [starts.view(np.float32), rows.reshape(-1)]
             size += len(starts) + rows.size
     if ground:
         header[_GROUND : _GROUND + _REACH] = ground[:3]
-        header.view(np.int32)[_GROUND + _ROWS :] = *ground.down.shape, 1, 0, size
-        parts.append(ground.down.astype(np.float32).reshape(-1))
-    return np.concatenate(parts)
+        header.view(np.int32)[_GROUND + _ROWS : _TREE] = *ground.down.shape, 1, 0, size
+        down = ground.down.astype(np.float32)
+        parts += [down.reshape(-1), _raised(down).reshape(-1)]
+        size += 2 * down.size
+    if not len(points):
+        return np.concatenate(parts)
+    leaves = count_leaves(len(points))
+    tree = PointTree(len(points), leaves, size, size + 8 * leaves)
+    header.view(np.int32)[_TREE:] = tree
+    scene = np.empty(tree.first_point + points.size, np.float32)
+    scene[:size], scene[tree.first_point :] = np.concatenate(parts), points.reshape(-1)
+    build_tree(scene[tree.first_point :].reshape(-1, 3), scene[size : tree.first_point].reshape(-1, 4))
+    return scene
 
 
 def ground_heights(ground: Ground | None, places: NDArray) -> NDArray[np.float64]:
     """The ground's down at each of `places`, whose last axis begins with north and east."""
     heights = np.zeros(places.shape[:-1])
     if ground:
-        nothing = np.zeros((0, 3))
-        scene = pack_scene(nothing, nothing, nothing, nothing, ground)
+        scene = pack_scene(ground=ground)
         _fill_heights(scene, np.ascontiguousarray(places[..., :2], float).reshape(-1, 2), heights.reshape(-1))
     return heights
 
@@ -81,7 +110,7 @@ def ground_heights(ground: Ground | None, places: NDArray) -> NDArray[np.float64
 @inlined
 def whole(scene: Array, place: int) -> int:
     """The whole number that is stored at `place`."""
-    return np.float32(scene[place]).view(np.int32)  # type: ignore[return-value]
+    return np.int64(np.float32(scene[place]).view(np.int32))  # type: ignore[return-value]
 
 
 @inlined
@@ -111,11 +140,15 @@ def rows_in(scene: Array, layer: int, strip: int, first_cell: int, end_cell: int
 
 
 @inlined
-def points_between(scene: Array, strip: int, cell: int, top: float, bottom: float) -> range:
-    """Where each point of one cell begins, of those whose down is from `top` to `bottom`."""
-    rows = rows_in(scene, POINTS, strip, cell, cell + 1)
-    first = _first_below(scene, rows.start, rows.stop, top)
-    return range(first, _first_below(scene, first, rows.stop, bottom), 3)
+def index_of(scene: Array, layer: int, row: int) -> int:
+    """Which of the course's trunks, limbs or blocks the row at `row` is."""
+    return whole(scene, row + whole(scene, layer * _GRID + _WIDTH) - 1)
+
+
+@inlined
+def point_tree(scene: Array) -> PointTree:
+    size, leaves = whole(scene, _TREE), whole(scene, _TREE + 1)
+    return PointTree(size, leaves, whole(scene, _TREE + 2), whole(scene, _TREE + 3))
 
 
 @inlined
@@ -130,23 +163,36 @@ def ground_cell_m(scene: Array) -> float:
 
 
 @inlined
-def ground_plane(scene: Array, north: float, east: float) -> Vector:
-    """The ground's down at a place, and how much that grows with each metre north and each metre east."""
-    if ground_cell_m(scene) == 0 or not math.isfinite(north + east):
-        return 0.0, 0.0, 0.0
-    rows, columns, scale = whole(scene, _GROUND + _ROWS), whole(scene, _GROUND + _COLUMNS), 1 / ground_cell_m(scene)
-    x, y = (north - scene[_GROUND + _NORTH]) * scale, (east - scene[_GROUND + _EAST]) * scale
-    row, column = int(clip(x, 0.0, rows - 2.0)), int(clip(y, 0.0, columns - 2.0))
+def height_field(scene: Array, raised: bool) -> HeightField:
+    """The uneven ground. The `raised` one is higher at each crest by what a chord one cell long could cut off."""
+    rows, columns = whole(scene, _GROUND + _ROWS), whole(scene, _GROUND + _COLUMNS)
+    first, scale = whole(scene, _GROUND + _FIRST) + raised * rows * columns, 1 / ground_cell_m(scene)
+    return HeightField(scene[_GROUND + _NORTH] + 0.0, scene[_GROUND + _EAST] + 0.0, scale, rows, columns, first)
+
+
+@inlined
+def field_plane(scene: Array, field: HeightField, north: float, east: float) -> Vector:
+    """A field's down at a place, and how much that grows with each metre north and each metre east."""
+    x, y = (north - field.north) * field.cells_a_metre, (east - field.east) * field.cells_a_metre
+    row, column = int(min(x, field.rows - 2.0) if x > 0 else 0.0), int(min(y, field.columns - 2.0) if y > 0 else 0.0)
     u, v = clip(x - row, 0.0, 1.0), clip(y - column, 0.0, 1.0)
-    node = whole(scene, _GROUND + _FIRST) + row * columns + column
+    node = field.first + row * field.columns + column
     corner = scene[node]
-    northward, eastward = scene[node + columns] - corner, scene[node + 1] - corner
-    twist = scene[node + columns + 1] - corner - northward - eastward
+    northward, eastward = scene[node + field.columns] - corner, scene[node + 1] - corner
+    twist = scene[node + field.columns + 1] - corner - northward - eastward
     return (
         corner + u * northward + v * (eastward + u * twist),
-        (northward + v * twist) * scale if u == x - row else 0.0,
-        (eastward + u * twist) * scale if v == y - column else 0.0,
+        (northward + v * twist) * field.cells_a_metre if u == x - row else 0.0,
+        (eastward + u * twist) * field.cells_a_metre if v == y - column else 0.0,
     )
+
+
+@inlined
+def ground_plane(scene: Array, north: float, east: float) -> Vector:
+    """As `field_plane`, for the ground."""
+    if ground_cell_m(scene) == 0:
+        return 0.0, 0.0, 0.0
+    return field_plane(scene, height_field(scene, False), north, east)
 
 
 @kernel
@@ -161,13 +207,14 @@ def _fill_heights(scene: Array, places: Array, heights: Array) -> None:
         heights[index] = ground_down(scene, places[index, 0], places[index, 1])
 
 
-@inlined
-def _first_below(scene: Array, first: int, end: int, down: float) -> int:
-    low, high = 0, (end - first) // 3
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if scene[first + 3 * middle + 2] < down else (low, middle)
-    return first + 3 * low
+def _raised(down: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A chord across a crease cuts off at most a quarter of its length, times the change of slope."""
+    wide = np.pad(down, 2, mode="edge")
+    northward, eastward = np.diff(wide[:, 1:-1], 2, axis=0), np.diff(wide[1:-1], 2, axis=1)
+    twist = np.abs(wide[2:, 2:] - wide[2:, :-2] - wide[:-2, 2:] + wide[:-2, :-2]) / 4
+    cut = (np.maximum(northward, 0) + np.maximum(eastward, 0) + twist) / 4
+    cut = np.maximum(np.maximum(cut[:-2], cut[2:]), cut[1:-1])
+    return down - np.maximum(np.maximum(cut[:, :-2], cut[:, 2:]), cut[:, 1:-1])
 
 
 def _trunk_rows(trees: NDArray) -> tuple[NDArray, float]:
@@ -193,7 +240,7 @@ def _numbered(rows: NDArray) -> NDArray[np.float32]:
 
 @allocating_kernel
 def _index(rows: Array, cell_m: float, grid: Array) -> tuple[Array, Array]:
-    """Sort rows by cell, keeping their order within it, and fill in the header. Also gives each cell's first row."""
+    """Sort rows by cell, and fill in the header. Also gives each cell's first row."""
     south, west = rows[:, 0].min(), rows[:, 1].min()
     length_m, width_m, most = rows[:, 0].max() - south, rows[:, 1].max() - west, _CELLS_A_SOLID * len(rows)
     cell_m = np.float32(max(cell_m, math.sqrt(length_m * width_m / most), max(length_m, width_m) / most))  # type: ignore[assignment]

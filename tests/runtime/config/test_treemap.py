@@ -29,7 +29,7 @@ def test_finnish_saplings_of_zero_diameter_stay_and_leave_no_way_through(samples
     assert found.trees[-1] == pytest.approx([1.995128, -0.1395106, 0.005])
     assert "zero" in found.warnings[0]
     assert "no way through" in found.warnings[1]
-    assert "thinnest_obstacle_m = 0.01" in found.warnings[2]
+    assert "thinnest_obstacle_m = 0.02" in found.warnings[2]
 
 
 FORMS = {

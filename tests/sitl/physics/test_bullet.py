@@ -10,13 +10,14 @@ from hacasdm_runtime.config.fleet import PAPER_CLASSES
 from hacasdm_sitl.physics.airframe import make_airframes
 from hacasdm_sitl.physics.bullet import BulletWorld
 from hacasdm_sitl.physics.tuning import advised_settings, tune_arducopter
+from hacasdm_sitl.world.scene import BLOCKS, LIMBS, POINTS, TRUNKS, Ground, pack_scene
 
 SMALL = PAPER_CLASSES["low_res"]
 
 
-def airborne(vehicles, pads, trees=()):
-    airframes, trees = make_airframes(vehicles), np.array(trees, float).reshape(-1, 3)
-    world = BulletWorld(airframes, np.array(pads, float), 0.0, trees, 10.0)
+def airborne(vehicles, pads, trees=(), **solids):
+    airframes = make_airframes(vehicles)
+    world = BulletWorld(airframes, np.array(pads, float), 0.0, pack_scene(trees, **solids), 10.0)
     for craft, vehicle in zip(airframes, vehicles, strict=True):
         tune_arducopter(craft["level"], craft["vertical"], advised_settings("ardupilot", vehicle))
     fly(world, 0.05)
@@ -27,9 +28,9 @@ def airborne(vehicles, pads, trees=()):
     return closing(world)
 
 
-def fly(world, seconds, trees=0):
+def fly(world, seconds):
     for _ in range(round(seconds / 0.05)):
-        world.advance(0.05, (0.0, 0.0), np.arange(trees))
+        world.advance(0.05, (0.0, 0.0))
 
 
 @pytest.mark.parametrize(("mass_kg", "radius_m"), [(0.03, 0.05), (0.4, 0.1), (1.5, 0.3), (25.0, 1.0)])
@@ -52,9 +53,37 @@ def test_without_power_it_falls_freely():
 def test_a_trunk_stops_it_and_a_near_miss_does_not():
     with airborne([SMALL] * 2, [(0, 0), (0, 5)], [(50, 50, 1), (5, 0, 0.5), (5, 5.62, 0.5)]) as world:
         world.airframes["level"]["asked_velocity"] = 4
-        fly(world, 2.2, trees=3)
-        assert (world.tree_contacts, world.drone_contacts) == ({(0, 1)}, set())
+        fly(world, 2.2)
+        assert (world.solid_contacts, world.drone_contacts) == ({(0, TRUNKS, 1)}, set())
         assert world.airframes["position"][0, 0] < 4.6 < 5.5 < world.airframes["position"][1, 0]
+
+
+@pytest.mark.parametrize(
+    ("layer", "solids"),
+    [  # each is askew, so that its mirror image would be met by the second drone and not the first
+        (LIMBS, {"limbs": [(4, -1, -2.5, 10, 5, -5.5, 0.3)]}),
+        (BLOCKS, {"blocks": [(12, 2, -3, 10, 0.1, 1, math.atan2(2, 7))]}),
+        (POINTS, {"points": np.mgrid[5:6, -0.5:0.5:0.04, -3.5:-2.5:0.04].reshape(3, -1).T}),
+    ],
+)
+def test_limbs_walls_and_scans_are_solid(layer, solids):
+    with airborne([SMALL] * 2, [(0, 0), (0, 4)], **solids) as world:
+        world.airframes["level"]["asked_velocity"] = 4
+        fly(world, 2.4)
+        assert world.solid_contacts == {(0, layer, 0)}
+        assert abs(world.airframes["position"][0, :2] - world.airframes["position"][1, :2] + (0, 4)).max() > 0.5
+
+
+@pytest.mark.parametrize("pad", [(0.0, 0.0), (3.3, -5.1), (-9.0, 13.2)])
+@pytest.mark.parametrize("steepness", [0.0, 1.0])
+def test_it_rests_on_uneven_ground(pad, steepness):
+    north, east = np.mgrid[-20:21, -20:21]
+    ground = Ground(-20.0, -20.0, 1.0, steepness * (0.1 * north - 0.25 * east))
+    with closing(BulletWorld(make_airframes([SMALL]), np.array([pad]), 0.0, pack_scene(ground=ground), 10.0)) as world:
+        fly(world, 2.0)
+        (craft,) = world.airframes
+        assert craft["position"] == pytest.approx([*pad, steepness * (0.1 * pad[0] - 0.25 * pad[1]) - 0.025], abs=0.03)
+        assert np.abs(craft["velocity"]).max() < 0.005 and not world.solid_contacts
 
 
 def test_two_drones_collide():

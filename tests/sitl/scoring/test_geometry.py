@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_sitl.scoring.contact import sphere_gap, tree_gaps, trunk_gap
+from hacasdm_sitl.scoring.contact import solid_gaps, sphere_gap, trunk_gap
 from hacasdm_sitl.scoring.integrity import integrity
 from hacasdm_sitl.scoring.paths import first_crossing, turning
+from hacasdm_sitl.world.scene import pack_scene
 
 seeds = st.integers(0, 2**32)
 
@@ -28,12 +29,15 @@ def test_tree_gaps_match_shapely(seed, ticks):
     random = np.random.default_rng(seed)
     position, radii = random.normal(0.1, 0.4, (ticks, 2, 3)).cumsum(axis=0), np.array([0.1, 0.3])
     trees = random.uniform((-5, -5, 0.05), (30, 30, 2), (40, 3))
-    gaps, touched = tree_gaps(position, radii, trees, 1.0)
+    trees = trees.astype(np.float32).astype(float)  # as a scene holds them
+    gaps, touches = solid_gaps(position, radii, pack_scene(trees), 1.0)
     before = np.concatenate([position[:1], position[:-1]])
     steps = shapely.linestrings(np.stack([before, position], axis=2)[..., :2])
     exact = shapely.distance(steps[..., None], shapely.points(trees[:, :2])) - trees[:, 2] - radii[:, None]
     assert np.minimum(gaps, 1) == approx(np.minimum(exact.min(axis=2), 1))
-    assert set(touched) == set(map(tuple, np.argwhere(exact.min(axis=0) <= 0).tolist()))
+    assert {(drone, tree) for _, drone, _, tree in touches} == set(
+        map(tuple, np.argwhere(exact.min(axis=0) <= 0).tolist())
+    )
 
 
 @given(seeds)

@@ -8,9 +8,10 @@ from flights import FENCE, perfect_flight
 from pytest import approx
 
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_sitl.scoring.flight import Contact, Track
+from hacasdm_sitl.scoring.flight import Contact, FlightEvent, Track
 from hacasdm_sitl.scoring.metrics import score, summarise, wilson_interval
 from hacasdm_sitl.scoring.printing import explain, print_summary
+from hacasdm_sitl.world.scene import Ground
 
 # Slots: high_res (radius 0.2) 0 and 1 at (1.2, -1) and (1.2, 1); low_res (0.1) 2, 3 and 4 at (-0.8, -2), 0 and 2.
 
@@ -113,9 +114,10 @@ def test_extra_distance_attitude_shield_and_skills():
 def test_a_faulted_drone_may_land_but_not_hit_anything_while_in_control():
     flight = perfect_flight(trees=[(20, 5, 0.3)], excused=frozenset({4}), contacts=frozenset({Contact(4, "ground")}))
     flight.position[60:, 4] = (20, 4, 0)
+    flight.position[60:90, 4, 2] = np.linspace(-3, 0, 30)
     result = score(flight)
     assert (result.success, result.drones, result.formation_error_m) == (True, 4, approx(0, abs=1e-6))
-    flight.position[70:, 4] = (20, 4.7, 0)
+    flight.position[95:, 4] = (20, 4.7, 0)
     assert score(flight).failures == {(4, "tree")}
     adrift = score(replace(flight, uncontrolled=frozenset({4})))
     assert (adrift.success, len(adrift.contacts)) == (True, 1)
@@ -189,6 +191,54 @@ def test_a_contact_that_only_the_physics_saw_has_the_physics_time():
     assert score(flight).incidents == ((-1.5, 2, "drone", 3),)
 
 
+def on(flight, **parts):
+    return replace(flight, course=replace(flight.course, **parts))
+
+
+@pytest.mark.parametrize(
+    ("parts", "kind", "touch_m"),
+    [
+        (lambda down: {"limbs": np.array([(30, 1.5, down, 30, 2.5, down, 0.05)])}, "limb", 29.85),
+        (lambda down: {"blocks": np.array([(30, 2, down, 0.5, 0.25, 0.05, math.pi / 2)])}, "wall", 29.65),
+        (lambda down: {"points": np.array([(30, 2, down), (30.01, 2, down)], np.float32)}, "scan", 29.875),
+    ],
+)
+def test_what_hangs_in_the_way_is_hit_and_what_hangs_higher_is_passed(parts, kind, touch_m):
+    flight = perfect_flight()  # drone 4 flies 2 m to the right from -0.8 m, and its radius is 0.1 m
+    assert score(on(flight, **parts(-3.0))).incidents == ((approx((touch_m + 0.8) / 3), 4, kind, 0),)
+    passed = score(on(flight, **parts(-3.5)))
+    assert passed.success and passed.min_clearance_m == approx(0.375 if kind == "scan" else 0.35, abs=1e-5)
+
+
+def test_on_a_slope_the_band_the_goal_and_contact_are_by_the_true_ground():
+    ramp = Ground(0.0, -50.0, 100.0, np.array([(0, 0), (-10, -10)]))  # it rises 1 in 10
+    level = on(perfect_flight(), ground=ramp, follows_ground=True)
+    result = score(level)
+    assert result.causes == ("ground", "floor", "timeout")
+    first = {cause: time_s for time_s, drone, cause, _ in reversed(result.incidents) if drone == 4}
+    assert (first["floor"], first["ground"]) == (approx(7.0), approx((30.8 - math.sqrt(1.01)) / 3))
+    level.position[..., 2] -= np.maximum(level.position[..., 0], 0) / 10
+    assert score(level).success and score(level).formation_error_m == approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "ticks", "drift_m", "hit"),
+    [
+        ({}, 40, 0, True),
+        ({"events": (FlightEvent(5.9, 4, "landing: battery"),)}, 40, 0, False),
+        ({"excused": frozenset({4})}, 40, 0, False),
+        ({"excused": frozenset({4})}, 10, 0, True),
+        ({"excused": frozenset({4})}, 40, 6, True),
+        ({"uncontrolled": frozenset({4})}, 10, 0, False),
+    ],
+)
+def test_the_ground_is_a_contact_unless_it_is_a_gentle_landing_that_was_meant(changes, ticks, drift_m, hit):
+    flight = perfect_flight(**changes)
+    start = flight.position[60, 4].copy()
+    flight.position[60:, 4] = start + np.minimum(np.arange(141) / ticks, 1)[:, None] * (0, drift_m, 3)
+    assert score(flight).contacts == ({Contact(4, "ground")} if hit else set())
+
+
 def test_take_off_and_landing_count_for_contacts_but_not_for_the_height_band():
     flight = perfect_flight()
     takeoff, landing = (Track(*(series[[end] * 30] for series in flight.whole)) for end in (0, -1))
@@ -203,9 +253,9 @@ def test_take_off_and_landing_count_for_contacts_but_not_for_the_height_band():
 
 
 def test_one_drone_far_from_everything():
-    alone = paper_fleet(1)
-    assert score(perfect_flight([(30, 12, 0.5)], fleet=alone)).min_clearance_m == approx(11.3)
-    assert summarise([score(perfect_flight(fleet=alone))])["min_clearance_m"] is None
+    high = {"fleet": paper_fleet(1), "waypoints": [(0, 0, -30), (60, 0, -30)]}
+    assert score(perfect_flight([(30, 12, 0.5)], **high)).min_clearance_m == approx(11.3)
+    assert summarise([score(perfect_flight(**high))])["min_clearance_m"] == approx(29.8)  # to the ground
 
 
 def test_positions_that_are_not_finite_never_pass():
