@@ -4,11 +4,11 @@ import math
 
 from hacasdm_runtime.geometry import clip, length, level, scaled, to_segment
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
-from hacasdm_runtime.perception.distance_field import REACH_CELLS, mark_line, mark_occupied, transform
+from hacasdm_runtime.perception.distance_field import REACH_CELLS, mark_line, mark_occupied, mark_unseen, transform
 from hacasdm_runtime.planning import landing as land
 from hacasdm_runtime.planning.fence import RETURN_MPS, way_back
 from hacasdm_runtime.planning.formation import HEIGHT_GAIN, SLOT_GAIN
-from hacasdm_runtime.planning.lattice import COLUMNS, point
+from hacasdm_runtime.planning.lattice import COLUMNS, add_unseen, point
 from hacasdm_runtime.planning.way import add_peer, find_way, lay_lattice, note_progress
 from hacasdm_runtime.safety.lease import depth_in_lease
 from hacasdm_runtime.safety.message import NONE
@@ -33,7 +33,7 @@ def guide(
     """Set `state.nominal` and its sink, and leave in `work.occupied` the distances to what is mapped."""
     formation, limits, way, tube = state.formation, state.limits, state.way, state.guard.tube
     place, down = state.guard.reference.level.position, state.guard.reference.vertical.position.real
-    cruise, wanted, gain = formation.cruise, formation.velocity, SLOT_GAIN
+    cruise, wanted, gain = formation.cruise, formation.velocity, state.tune[22]
     sink = clip(formation.sink + HEIGHT_GAIN * way.dodge, -limits.climb, limits.climb)
     to_goal = length(level(formation.slot_error) + level(formation.route_error)) + formation.to_go
     if landing:
@@ -50,17 +50,25 @@ def guide(
             mark_line(field, fence[edge, 0], fence[edge, 1])
     transform(field)
 
-    note_progress(way, place, state.guard.reference.level.velocity, wanted)
+    note_progress(way, place, state.guard.reference.level.velocity, wanted, state.tune)
     state.nominal_sink = sink
     if state.way_back:
         way.velocity, formation.residual_gain = scaled(state.way_back, min(RETURN_MPS, limits.speed)), 0.0
     elif length(wanted) < _LEAST_WISH_MPS:
         way.velocity, way.detour = wanted, 0
     else:
-        for k in range(24):
+        for k in range(40):
             work.lattice.tune[k] = state.tune[k]
         radius = min(tube.radius + state.tune[14], (REACH_CELLS - 2) * voxels.cell)
         lay_lattice(way, work.lattice, field, radius, place, cruise, wanted, gain)
+        mark_unseen(work.unseen, voxels, down - tube.half_height, down + tube.half_height)
+        transform(work.unseen)
+        room = max(team[state.index].sight - tube.radius - 0.2, 0.15)
+        toll = (
+            state.tune[29] * max(1.5 * limits.speed / math.sqrt(2 * limits.accel * room) - 1, 0.0)
+            + state.tune[31] * 0.3
+        )
+        add_unseen(work.lattice, work.unseen, radius, toll, state.tune[35] if way.slow > 7 else 0.0)
         _add_peers(state, team, pairs, work.lattice, wanted, _PEER_HORIZON_CELLS * voxels.cell)
         find_way(
             way,

@@ -12,6 +12,7 @@ from hacasdm_runtime.safety.tube import POSITION_SIGMAS
 CAMERA_SILENCE_S = 0.7
 BORROWED_CAMERAS = 4
 
+_FARTHEST_M = 8.0  # from the drone to what a camera covers
 _MASK_M = 0.2  # beyond a peer's hull
 _MASK_MPS2 = 3.0  # what it may have done since its last report
 _OUTDATED_S = 2.0  # a peer that has been silent for longer is mapped as the obstacle that it is
@@ -35,7 +36,7 @@ def choose_cameras(state: Record, team: Array, work: Record) -> None:
         if useful and peer.known and index != state.index and state.time - peer.time < PREDICT_S:
             covered = level(peer.now) + scaled(state.formation.along, 0.5 * peer.sight - 2.0)
             cost = length(covered - level(own.now)) - 0.5 * peer.sight
-            if cost < 0.5 * peer.sight + 1.0:
+            if cost < _FARTHEST_M:
                 rank(work, index, cost)
     for place in range(BORROWED_CAMERAS):
         if work.ranked[place] >= 0:

@@ -23,33 +23,49 @@ USUAL_LINK_S = 0.1
 ACCURACY_M = 0.03
 LAG_S = 0.26
 """From deciding on a setpoint to flying it: the link's delay and the vehicle's own. A tuned bundle may say more."""
-DELAY_S = 0.12
+DELAY_S = 0.095
 """The part of that by which the vehicle trails the position of its reference, on a link that takes 0.1 s."""
 PAD_CLEARANCE_M = 1.0
 """From the middle of a pad to the nearest obstacle. A large drone needs more."""
 CELL_STEP_M = 0.05
 FINEST_CELL_M = 0.1
 TUNE = [
-    0.35,
-    2.0,
+    0.25,
+    1.0,
+    3.0,
+    40.0,
+    0.25,
     6.0,
-    60.0,
-    0.35,
-    6.0,
-    0.7,
-    1.5,
+    0.5,
+    1.0,
     -0.05,
     0.03,
     0.02,
     0.05,
     0.0,
-    0.05,
     0.0,
+    -0.05,
     0.8,
-    0.1,
-    0,
-    0,
-    0,
+    0.0,
+    0.24,
+    1.5,
+    4,
+    0.3,
+    1.0,
+    1.0,
+    0.15,
+    2.0,
+    0.5,
+    1.0,
+    2.5,
+    0.6,
+    1.0,
+    1.4,
+    0.3,
+    0.4,
+    1.0,
+    14,
+    0.5,
     0,
     0,
     0,

@@ -71,7 +71,7 @@ def _take_stock(state: Record, voxels: Record, team: Array, work: Record) -> Non
     if state.on_pad:
         clear_pad(state, voxels, own.now[2])
     assume_free(voxels, level(own.now), tube.hull, own.now[2] - tube.hull, own.now[2] + tube.hull)
-    size_tube(tube, state.limits.accuracy, voxels.cell, state.time - state.borrowed_time < _BORROWED_S)
+    size_tube(tube, state.limits.accuracy, voxels.cell, state.time - state.borrowed_time < _BORROWED_S, state.tune)
 
 
 @kernel
@@ -82,7 +82,7 @@ def follow(
     own, guard = team[state.index], state.guard
     begin_tick(guard, pairs, state.time)
     if state.on_pad and not grounded:  # how well it holds its place in the climb shows how gusty the air is
-        note_error(guard.tube, level(own.now) - state.pad)
+        note_error(guard.tube, level(own.position) - state.pad)
     _take_stock(state, voxels, team, work)
     guard.started = False
     restart_plan(guard, state.limits, own.now, own.velocity)
@@ -111,7 +111,7 @@ def observe(
     ease_limits(guard.tube, state.rated, state.limits)
     _take_stock(state, voxels, team, work)
     state.on_pad &= length(level(own.now) - state.pad) < state.pad_radius and not land
-    keep_formation(state.formation, team, state.index, route, state.limits)
+    keep_formation(state.formation, team, state.index, route, state.limits, state.tune)
     if not land:
         _forget_landing(state.landing)
     guide(state, voxels, team, pairs, fence, hold, land, work)

@@ -105,3 +105,12 @@ def distance_at(field: Record, place: complex) -> float:
     c, d = _ROOTS[field.squared[row + one, column]], _ROOTS[field.squared[row + one, column + one]]
     near, far = a + east * (b - a), c + east * (d - c)
     return (near + north * (far - near)) * field.cell
+
+
+@inlined
+def nearest_distance(field: Record, place: complex) -> float:
+    """As `distance_at`, from the nearest column: coarser, and quicker."""
+    cells = scaled(place - field.corner, 1 / field.cell) + (0.5 + 0.5j)
+    if not ((cells.real >= 0) & (cells.real < SIDE) & (cells.imag >= 0) & (cells.imag < SIDE)):
+        return field.outside
+    return _ROOTS[field.squared[np.uint64(np.int64(cells.real)), np.uint64(np.int64(cells.imag))]] * field.cell

@@ -5,7 +5,7 @@ No drone leads. Each works the team's progress out from the positions that it he
 
 import math
 
-from hacasdm_runtime.geometry import Vector, clip, length, level, limited, rotate, scaled, unit
+from hacasdm_runtime.geometry import Vector, clip, dot, length, level, limited, rotate, scaled, unit
 from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.rate import TICK_S
 
@@ -52,6 +52,7 @@ FORMATION = record(
     ("route_error", "f8", 3),  # from the team's centre to the route
     ("team_velocity", "f8", 3),
     ("straggle", "f8"),  # how far the worst member is from its slot
+    ("behind", "f8"),  # how far the last is behind its slot
     ("turn", "f8"),  # of the formation over the next few metres, rad
     ("cruise", "c16"),  # the velocity of its slot
     ("velocity", "c16"),  # that would keep it in its slot, if nothing were in the way
@@ -164,7 +165,7 @@ def carry_forward(team: Array, own: int, time: float) -> None:
 
 
 @kernel
-def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record) -> None:
+def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record, tune: Array) -> None:
     """Set the route frame, the formation's errors, and the velocity that would close them."""
     formation.progress = advance(route, team, formation.progress)
     pose, own = _pose(route, formation.progress), team[index]
@@ -188,11 +189,24 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
 
     homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
     cap = route[min(int(formation.progress / ROW_M) + 2, len(route) - 1), 5]
-    speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go) * clip((4.5 - formation.straggle) / 2.5, 0.0, 1.0)
+    speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go) * clip(
+        (tune[24] + tune[27] - formation.behind) / tune[27], 0.0, 1.0
+    )
     moves = _slot(_motion(route, formation.progress + 0.3 * speed), own)
     formation.cruise = complex(speed * moves[0], speed * moves[1])
-    pull = scaled(limited(slot_error, 2.5), SLOT_GAIN) + scaled(limited(route_error, 2.0), homing)
-    formation.velocity = limited(formation.cruise + pull, limits.speed)
+    local = limited(slot_error, 2.5) * formation.along.conjugate()
+    pull = complex(tune[21] * local.real, tune[22] * local.imag) * formation.along + scaled(
+        limited(route_error, 2.0), homing
+    )
+    wanted = formation.cruise + pull
+    under_way = to_go > 3.0 and moves[0] ** 2 + moves[1] ** 2 > 0.4
+    if under_way:
+        course = unit(complex(moves[0], moves[1]))
+        local = wanted * course.conjugate()
+        ahead = max(local.real, tune[25] * speed * 0.5)
+        wanted = complex(ahead, clip(local.imag, -tune[28] * ahead, tune[28] * ahead)) * course
+    formation.velocity = limited(wanted, limits.speed)
+    formation.cruise = unit(complex(moves[0], moves[1])) if under_way else 0j
     formation.top_speed = clip(length(formation.velocity), min(cap, limits.speed), limits.speed)
     sink = speed * moves[2] + HEIGHT_GAIN * (formation.slot_error[2] + formation.route_error[2])
     formation.sink = clip(sink, -limits.climb, limits.climb)
@@ -215,11 +229,12 @@ def _measure_errors(formation: Record, team: Array, own: int, pose: Pose) -> Non
         formation.route_error[axis] /= members
         formation.team_velocity[axis] /= members
         formation.slot_error[axis] = offset[axis] - formation.route_error[axis]
-    worst = 0.0
+    worst = formation.behind = 0.0
     for index in range(len(team)):
         if team[index].counted:
             offset = _offset(pose, team[index])
             worst = max(
                 worst, (offset[0] - formation.route_error[0]) ** 2 + (offset[1] - formation.route_error[1]) ** 2
             )
+            formation.behind = max(formation.behind, dot(level(offset) - level(formation.route_error), formation.along))
     formation.straggle = math.sqrt(worst)

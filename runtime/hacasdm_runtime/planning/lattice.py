@@ -6,9 +6,9 @@ way. So its middle column costs nothing in the open. Value iteration sweeps its 
 
 import math
 
-from hacasdm_runtime.geometry import clip, f32, scaled
+from hacasdm_runtime.geometry import clip, f32, length, scaled
 from hacasdm_runtime.jit import Record, inlined, kernel, record
-from hacasdm_runtime.perception.distance_field import distance_at
+from hacasdm_runtime.perception.distance_field import distance_at, nearest_distance
 
 ROWS, COLUMNS = 40, 64
 HERE_ROW, HERE_COLUMN = 19, 32
@@ -29,10 +29,11 @@ LATTICE = record(
     ("last", "i8"),
     ("bend", "f8", ROWS),  # of the middle column from the axis, m
     ("room", "f4", (ROWS, COLUMNS)),  # beyond the tube, m
+    ("toll", "f4", (ROWS, COLUMNS)),  # of a metre flown there, for space that it has yet to see
     ("cost", "f4", (ROWS, COLUMNS)),  # of a metre flown there, beyond the metre itself
     ("value", "f4", (ROWS, _WIDTH)),
     ("line", "f4", _WIDTH),
-    ("tune", "f8", 24),
+    ("tune", "f8", 40),
 )
 
 
@@ -51,6 +52,20 @@ def lay(lattice: Record, field: Record, radius: float, slope: float, bend_m: flo
         place = lattice.origin + lattice.axis * complex(ahead, lattice.bend[row]) - scaled(aside, HERE_COLUMN)
         for column in range(COLUMNS):
             lattice.room[row, column] = distance_at(field, place) - radius
+            place += aside
+
+
+@kernel
+def add_unseen(lattice: Record, field: Record, radius: float, toll: float, blind_m: float) -> None:
+    """Unseen space is slow going for a short-sighted drone. Within `blind_m`, it has looked, and it is barred."""
+    aside = scaled(1j * lattice.axis, lattice.column_m)
+    for row in range(lattice.first, lattice.last + 1):
+        place = point(lattice, row, 0)
+        for column in range(COLUMNS):
+            room = nearest_distance(field, place) - radius
+            lattice.toll[row, column] = toll * clip(-room / lattice.tune[32] + 0.3, 0.0, 1.0)
+            if blind_m and length(place - lattice.origin) < blind_m:
+                lattice.room[row, column] = min(lattice.room[row, column], room)
             place += aside
 
 
@@ -95,8 +110,10 @@ def solve(lattice: Record, goal_m: float, is_goal: bool, rounds: int) -> None:
             values[place] = values[_WIDTH - 1 - place] = _FAR
         for column in range(COLUMNS):
             aside = abs(f32(column - HERE_COLUMN)) * f32(lattice.column_m)
-            lattice.cost[row, column] = crowding(lattice.room[row, column], tune) + astray * (
-                aside if aside < f32(2) else f32(2)
+            lattice.cost[row, column] = (
+                lattice.toll[row, column]
+                + crowding(lattice.room[row, column], tune)
+                + astray * (aside if aside < f32(2) else f32(2))
             )
             value = f32(tune[6]) * aside + give_up * (short if short > 0 else f32(0))
             if is_goal:
@@ -116,8 +133,9 @@ def _relax(lattice: Record, row: int, onward: int) -> None:
     for shift in range(2 * _SIDESTEPS + 1):
         aside = (shift - _SIDESTEPS) * lattice.column_m
         metres, there = f32(math.sqrt(lattice.row_m**2 + aside * aside)), beyond[shift:]
+        swerve = f32(lattice.tune[20] * aside * aside / lattice.row_m)
         for column in range(COLUMNS):
-            value = there[column] + metres * (f32(1) + cost[column])
+            value = there[column] + swerve + metres * (f32(1) + cost[column])
             values[column] = value if value < values[column] else values[column]
 
 
@@ -150,9 +168,14 @@ def _blend(table: Record, row: int, column: int, onward: float, aside: float) ->
 
 
 @inlined
-def room_and_aside(lattice: Record, offset: complex) -> tuple[float, float]:
+def cost_at(lattice: Record, offset: complex) -> float:
     row, column, onward, aside = locate(lattice, offset)
-    return _blend(lattice.room, row, column, onward, aside), abs(column + aside - HERE_COLUMN) * lattice.column_m
+    astray = lattice.tune[4] * min(abs(column + aside - HERE_COLUMN) * lattice.column_m, 2.0)
+    return (
+        crowding(f32(_blend(lattice.room, row, column, onward, aside)), lattice.tune)
+        + _blend(lattice.toll, row, column, onward, aside)
+        + astray
+    )
 
 
 @inlined

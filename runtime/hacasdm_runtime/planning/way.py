@@ -43,17 +43,17 @@ def forget_way(way: Record) -> None:
 
 
 @kernel
-def note_progress(way: Record, place: complex, velocity: complex, wanted: complex) -> None:
+def note_progress(way: Record, place: complex, velocity: complex, wanted: complex, tune: Record) -> None:
     slow = length(wanted) > 0.4 and length(velocity) < min(0.3 * length(wanted), 0.4)
     way.slow = way.slow + 1 if slow else max(way.slow - 2, 0)
-    if way.slow >= _SLOW_TICKS:
+    if way.slow >= _SLOW_TICKS * tune[33]:
         way.detour = _DETOUR_TICKS
     for mark in range(MARKS):
         way.mark_life[mark] -= TICK_S
     way.dodge_life -= TICK_S
     if way.dodge_life <= 0:
         way.dodge, way.marks = 0.0, way.marks if way.detour else 0
-    if way.slow >= _STUCK_TICKS:
+    if way.slow >= tune[34]:
         mark = way.marks % MARKS
         way.mark[mark], way.mark_life[mark] = place + scaled(unit(way.velocity), _MARK_AHEAD_M), _MARK_S
         way.dodge, way.dodge_life = _DODGES_M[way.marks % len(_DODGES_M)], _DODGE_S
@@ -72,7 +72,7 @@ def lay_lattice(
     gain: float,
 ) -> None:
     """`wanted` closes on the slot, which moves at `cruise`, at `gain` a second."""
-    follows = length(cruise) > 0.5 and dot(wanted, unit(cruise)) > 0.5 * length(wanted)
+    follows = cruise != 0
     grid.origin, grid.axis = place, unit(cruise if follows else wanted)
     grid.row_m, grid.column_m = ROW_CELLS * field.cell, (2.0 if way.detour else 1.25) * field.cell
     grid.first, grid.last = 0 if way.detour else HERE_ROW - 2, ROWS - 1
@@ -116,7 +116,7 @@ def find_way(
     back = grid.axis.conjugate()
     local, last = wanted * back, way.velocity * back
     if way.detour:
-        speed = min(DETOUR_MPS, top, 0.4 + length(wanted))
+        speed = min(tune[30], top, 0.4 + length(wanted))
         for place in range(COMMANDS):
             angle = math.tau * place / (COMMANDS // 2)
             fan.set_command(
@@ -128,17 +128,18 @@ def find_way(
         fan.spread(tried, local, 0.0)
         fan.set_command(tried, FAN_SIZE, limited(last, length(local)))
     fan.fly(tried, velocity * back, accel)
-    best, least = 0j, math.inf
+    best, least, steps = 0j, math.inf, min(int(tune[19] + 0.5), STEPS)
     for place in range(COMMANDS):
-        command = fan.command_of(tried, place)
-        cost = tune[10] * length(command - last) ** 2 + lattice.value_at(grid, fan.offset_of(tried, STEPS, place))
+        command, end = fan.command_of(tried, place), fan.offset_of(tried, steps, place)
+        coast = scaled(end - fan.offset_of(tried, steps - 1, place), tune[23] / fan.STEP_S)
+        cost = tune[10] * length(command - last) ** 2 + lattice.value_at(grid, end)
         cost += 0.0 if way.detour else tune[9] * length(command - local) ** 2 + tune[11] * length(command - local)
-        for step in range(1, STEPS + 1):
-            if cost < least:
+        cost += tune[26] * max(lattice.value_at(grid, end + coast) + length(coast) - lattice.value_at(grid, end), 0.0)
+        for step in range(1, steps + 1):
+            if cost < least + 1:
                 offset = fan.offset_of(tried, step, place)
-                room, aside = lattice.room_and_aside(grid, offset)
                 metres = length(offset - fan.offset_of(tried, step - 1, place))
-                cost += metres * (lattice.crowding(f32(room), tune) + tune[4] * min(aside, 2.0) + tune[12])
+                cost += metres * (lattice.cost_at(grid, offset) + tune[12])
         if cost < least:
             best, least = command, cost
     way.velocity = best * grid.axis

@@ -16,9 +16,9 @@ PLAN_TICKS = 48
 JERK_SHARE = 0.7
 """The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
 
-OVERRUN_S = 0.26
+OVERRUN_S = 0.15
 """Metres that the vehicle runs wide, for each m/s between its velocity through the slow and the quick lag below."""
-_SLOW_SHARE, _QUICK_SHARE = TICK_S / 2.5, TICK_S / 0.7
+_SLOW_SHARE, _QUICK_SHARE = TICK_S / 3.0, TICK_S / 0.6
 _SETTLING_TICKS = 10  # after the reference has stopped, the overrun peaks within this long
 _GAIN = 5.0  # 1/s, on the last of a change of velocity
 _AT_REST_MPS = 0.02

@@ -20,7 +20,7 @@ WIDEST_BOUND_M = 0.65
 """A wider tube could not leave the metre that is clear about a pad."""
 POSITION_SIGMAS = 3.0
 """Standard deviations of position error that are allowed for."""
-SLACK_M = 0.04
+SLACK_M = 0.03
 """New plans keep this much more, so that a slightly wider tube or a fresh return does not break the last one."""
 CALM_MARGIN_M = 0.3
 """Roughly what a drone keeps beyond its hull from a separating plane, at best."""
@@ -67,12 +67,12 @@ def measure_tracking(tube: Record, reference: Record, limits: Record, place: com
 
 
 @kernel
-def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool) -> None:
+def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool, tune: Record) -> None:
     """A drone's own position error cancels in its own map. With `borrowed` images, a peer's and its own both count."""
-    tube.bound = clip(BOUND_PER_RMS * math.sqrt(tube.mean_square), TRACKING_BOUND_M, WIDEST_BOUND_M)
+    tube.bound = clip(tune[18] * math.sqrt(tube.mean_square), tune[17], WIDEST_BOUND_M)
     position = POSITION_SIGMAS * accuracy
     registration = math.sqrt(2) * position if borrowed else 0.0
-    tube.radius = tube.hull + norm(tube.bound, registration) + cell * math.sqrt(0.5) + SLACK_M
+    tube.radius = tube.hull + norm(norm(tube.bound, registration), cell * math.sqrt(0.5)) + SLACK_M
     tube.half_height = tube.hull + norm(VERTICAL_BOUND_M, 0.5 * registration)
     tube.site_radius = tube.hull + norm(tube.bound, position) + SLACK_M
 
