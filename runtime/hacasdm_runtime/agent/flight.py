@@ -94,8 +94,7 @@ class Flight:
             self._held = ""
             if hypot(*self._telemetry.estimates.shift) > JUMP_M:
                 self._telemetry.estimates.accept_shift()
-                self._decider.reset_motion()
-                self._decider.clear_map()
+                self._decider.accept_jump()
         return None
 
     def stop(self, now_s: float) -> None:

@@ -94,8 +94,7 @@ class Decider:
         self.set_skill(0, 0.0)
         self.peer_restarted(index)
         self.reset_motion()
-        self.clear_map()
-        self.restart()  # the four calls above only compile
+        self.restart()  # the three calls above only compile
 
     def restart(self) -> None:
         """Forget the flight. The settings stay, and so does what has been agreed with peers."""
@@ -137,6 +136,7 @@ class Decider:
     def clear_pad(self, position: Sequence[float]) -> None:
         """The drone is about to climb from this pad, about which nothing stands."""
         self._state["pad"], self._state["on_pad"] = complex(position[0], position[1]), True
+        self._state["pad_down"] = position[2]
 
     def hear_plan(self, index: int, body: bytes, sent_s: float) -> None:
         """Take what a peer's `announce` gave. A malformed body raises `ValueError`."""
@@ -173,9 +173,10 @@ class Decider:
         """Take it that the drone has followed its reference well."""
         self._tube["mean_square"], self._tube["agility"] = 0.0, 1.0
 
-    def clear_map(self) -> None:
-        """Forget the map, as after a jump of the position estimate."""
-        onboard.forget_map(self._drone)
+    def accept_jump(self) -> None:
+        """The next position is in a frame that has jumped. The drone has not moved, so its map goes with it."""
+        self._state["jumped"] = True
+        self.reset_motion()
 
     def step(
         self,

@@ -2,6 +2,7 @@
 
 import math
 
+from hacasdm_runtime.decision.seeing import clear_pad
 from hacasdm_runtime.geometry import clip, length, level, scaled, to_segment
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
 from hacasdm_runtime.perception.distance_field import REACH_CELLS, mark_line, mark_occupied, mark_unseen, transform
@@ -59,7 +60,7 @@ def guide(
     else:
         for k in range(40):
             work.lattice.tune[k] = state.tune[k]
-        radius = min(tube.radius + state.tune[14], (REACH_CELLS - 2) * voxels.cell)
+        radius = min(tube.radius + state.tune[14] + state.tune[36] * min(way.marks + (way.detour > 0), 3), (REACH_CELLS - 2) * voxels.cell)
         lay_lattice(way, work.lattice, field, radius, place, cruise, wanted, gain)
         mark_unseen(work.unseen, voxels, down - tube.half_height, down + tube.half_height)
         transform(work.unseen)
@@ -129,6 +130,8 @@ def _land(state: Record, voxels: Record, pairs: Array, fence: Array, work: Recor
         if formation.arrived:
             landing.anchor = formation.goal
     if not landing.chosen:
+        clear_pad(state, voxels, down)
+        landing.ground = land.find_ground(voxels, state.pad_down if math.isfinite(state.pad_down) else 0.0)
         land.rate_places(landing, work.landing, work.occupied, voxels, fence, down, (tube.radius, tube.half_height))
         for index in range(len(pairs)):
             pair = pairs[index]

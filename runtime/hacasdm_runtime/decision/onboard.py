@@ -9,7 +9,7 @@ from hacasdm_runtime.geometry import Vector
 from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.perception.patch import make_patch
 from hacasdm_runtime.perception.range_image import COLUMNS, IMAGE, ROWS, SECTORS
-from hacasdm_runtime.perception.voxel_map import VOXEL_MAP, forget
+from hacasdm_runtime.perception.voxel_map import VOXEL_MAP
 from hacasdm_runtime.planning.formation import hear
 from hacasdm_runtime.rate import TICK_S
 from hacasdm_runtime.safety import exchange
@@ -46,11 +46,6 @@ def start_over(drone: Array, team: Array) -> None:
 @kernel
 def come_to_rest(drone: Array) -> None:
     tick.stop_reference(drone[0].state)
-
-
-@kernel
-def forget_map(drone: Array) -> None:
-    forget(drone[0].map)
 
 
 @kernel

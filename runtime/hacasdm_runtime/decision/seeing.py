@@ -1,5 +1,7 @@
 """Whose images go into a drone's map, and how peers are kept out of its own."""
 
+import math
+
 from hacasdm_runtime.decision.ranking import clear_ranking, rank
 from hacasdm_runtime.geometry import length, level, norm, scaled
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
@@ -66,4 +68,5 @@ def take_patch(state: Record, voxels: Record, patch: Record, source: int, time: 
 @kernel
 def clear_pad(state: Record, voxels: Record, down: float) -> None:
     """The site's one assumption: nothing stands in the column about a pad, up to the route and a little above."""
-    assume_free(voxels, state.pad, state.pad_radius, down - _PAD_HEADROOM_M, min(down + 10.0, 0.0))
+    if math.isfinite(state.pad_down):
+        assume_free(voxels, state.pad, state.pad_radius, down - _PAD_HEADROOM_M, state.pad_down)

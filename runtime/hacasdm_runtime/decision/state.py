@@ -41,6 +41,8 @@ STATE = record(
     ("camera_time", "f8"),  # when its own camera last saw anything, even empty air
     ("borrowed_time", "f8"),  # when a peer's image last went into its map
     ("pad", "c16"),
+    ("pad_down", "f8"),
+    ("jumped", "?"),  # the position estimate is about to, although the drone has not moved
     ("on_pad", "?"),  # it is on or above that, and has yet to fly a plan
     ("formation", FORMATION),
     ("way", WAY),

@@ -8,7 +8,7 @@ from hacasdm_runtime.decision.observation import build_observation, in_route_fra
 from hacasdm_runtime.decision.seeing import choose_cameras, clear_pad
 from hacasdm_runtime.geometry import bearing, clip, length, level, limited, norm, scaled, wrap
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
-from hacasdm_runtime.perception.voxel_map import assume_free, forget, roll
+from hacasdm_runtime.perception.voxel_map import assume_free, forget, roll, translate
 from hacasdm_runtime.planning.formation import carry_forward, keep_formation
 from hacasdm_runtime.planning.way import forget_way
 from hacasdm_runtime.safety.exchange import announce, begin_tick
@@ -39,7 +39,8 @@ def restart(state: Record, voxels: Record, team: Array) -> None:
     formation, tube = state.formation, state.guard.tube
     formation.progress = formation.stalled = formation.stall_mark = tube.mean_square = 0.0
     state.time = state.camera_time = state.borrowed_time = state.edge_time = -math.inf
-    formation.arrived = state.on_pad = False
+    formation.arrived = state.on_pad = state.jumped = False
+    state.pad_down = math.nan
     tube.agility, state.skill, state.skill_age, state.guard.breaks = 1.0, 0, SKILL_TICKS, 0
     for index in range(len(team)):
         team[index].known = team[index].fused = False
@@ -65,6 +66,9 @@ def _forget_landing(landing: Record) -> None:
 @kernel
 def _take_stock(state: Record, voxels: Record, team: Array, work: Record) -> None:
     own, tube = team[state.index], state.guard.tube
+    if state.jumped:
+        state.jumped, state.pad_down = False, math.nan
+        translate(voxels, level(own.position) - level(own.now), own.position[2] - own.now[2])
     carry_forward(team, state.index, state.time)
     choose_cameras(state, team, work)
     roll(voxels, level(own.now), own.now[2])

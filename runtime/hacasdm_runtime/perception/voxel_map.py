@@ -83,6 +83,14 @@ def roll(voxels: Record, place: complex, down: float) -> None:
 
 
 @kernel
+def translate(voxels: Record, shift: complex, sink: float) -> None:
+    """Move all that is mapped, by whole cells."""
+    voxels.row += round(shift.real / voxels.cell)
+    voxels.column += round(shift.imag / voxels.cell)
+    voxels.layer += round(sink / (LAYER_ASPECT * voxels.cell))
+
+
+@kernel
 def _move(words: Array, rows: int, columns: int, layers: int) -> None:
     rows = rows if abs(columns) < SIDE else SIDE
     kept = max(SIDE - abs(columns), 0)

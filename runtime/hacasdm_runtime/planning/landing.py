@@ -8,6 +8,7 @@ import math
 
 from hacasdm_runtime.geometry import clip, length, limited, scaled
 from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
+from hacasdm_runtime.perception import voxel_map
 from hacasdm_runtime.perception.distance_field import distance_at, mark_line, mark_occupied, mark_unseen, transform
 from hacasdm_runtime.rate import TICK_S
 
@@ -16,8 +17,9 @@ STEP_M = 0.3
 """Between the places that are considered, and between the depths."""
 PATIENCE_S = 18.0
 
-_GROUND_M = 0.45  # above the pads' level: what is lower is taken for the ground
-_DISTANCE_COST = 0.4  # metres of depth that are given up to land a metre nearer
+_GROUND_M = 0.3  # what stands no higher than this is part of the ground
+_GROUND_SHARE = 0.2  # of the columns nearby, which must be occupied at one level for that to be the ground
+_DISTANCE_COST = 0.8  # metres of depth that are given up to land a metre nearer
 _CLUTTER_COST = 5.0
 _ROOM_M = 0.1  # beyond the tube
 _THERE_M, _RESTING_MPS = 0.2, 0.15
@@ -29,6 +31,7 @@ LANDING = record(
     ("anchor", "c16"),  # where it would like to land
     ("place", "c16"),
     ("bottom", "f8"),  # the depth down to which the tube is known to be free there
+    ("ground", "f8"),  # its depth
     ("chosen", "?"),
     ("nearest", "f8"),  # that it has been to the place and that depth, m
     ("stalled", "f8"),  # seconds since that last fell
@@ -41,6 +44,20 @@ LANDING_WORK = record(("score", "f8", (SIDE, SIDE)), ("bottom", "f8", (SIDE, SID
 @inlined
 def candidate(landing: Record, row: int, column: int) -> complex:
     return landing.anchor + complex((row - SIDE // 2) * STEP_M, (column - SIDE // 2) * STEP_M)
+
+
+@kernel
+def find_ground(voxels: Record, unseen: float) -> float:
+    """The depth of the lowest wide level surface below the drone, or `unseen` if there is none."""
+    ground, near = unseen, range(voxel_map.SIDE // 4, 3 * voxel_map.SIDE // 4)
+    for layer in range(voxel_map.LAYERS_ABOVE, voxel_map.LAYERS - 1):
+        count = 0
+        for row in near:
+            for column in near:
+                count += voxels.occupied[row, column] & (3 << layer) != 0 and voxels.occupied[row, column] & 1 == 0
+        if count > _GROUND_SHARE * (voxel_map.SIDE // 2) ** 2:
+            ground = (voxels.layer + layer + 0.5) * voxel_map.LAYER_ASPECT * voxels.cell
+    return ground
 
 
 @kernel
@@ -63,9 +80,9 @@ def rate_places(
             for column in range(SIDE):
                 if distance_at(field, candidate(landing, row, column)) >= min(radius, 12 * field.cell):
                     work.bottom[row, column], found = bottom, True
-        found &= not _grounded(bottom, half_height) and bottom < down + 10 * STEP_M
+        found &= not _grounded(landing, bottom, half_height) and bottom < down + 10 * STEP_M
         bottom += STEP_M
-    mark_occupied(field, voxels, down, max(-_GROUND_M, down))
+    mark_occupied(field, voxels, down, max(landing.ground - _GROUND_M - STEP_M, down))
     transform(field)
     for row in range(SIDE):
         for column in range(SIDE):
@@ -77,8 +94,8 @@ def rate_places(
 
 
 @inlined
-def _grounded(bottom: float, half_height: float) -> bool:
-    return bottom + half_height >= -_GROUND_M - STEP_M
+def _grounded(landing: Record, bottom: float, half_height: float) -> bool:
+    return bottom + half_height >= landing.ground - _GROUND_M - STEP_M
 
 
 @kernel
@@ -102,7 +119,7 @@ def choose_place(landing: Record, work: Record, place: complex, down: float, hal
                 )
     nothing_new = bottom < down + 0.5 * STEP_M and length(target - place) < 2 * _THERE_M
     landing.done = nothing_new and landing.looking < 0  # it has looked all around already
-    landing.looking = _LOOK_S if nothing_new and not _grounded(bottom, half_height) else 0.0
+    landing.looking = _LOOK_S if nothing_new and not _grounded(landing, bottom, half_height) else 0.0
     landing.place, landing.bottom, landing.chosen = target, bottom, True
     landing.nearest, landing.stalled = math.inf, 0.0
 
@@ -115,7 +132,7 @@ def approach(
     landing.seconds += TICK_S
     away, resting = length(landing.place - place), length(velocity) < _RESTING_MPS
     there = away < _THERE_M
-    if landing.done or landing.seconds > PATIENCE_S or (there and _grounded(landing.bottom, half_height)):
+    if landing.done or landing.seconds > PATIENCE_S or (there and _grounded(landing, landing.bottom, half_height)):
         landing.done |= resting
         return 0j, 0.0
     if landing.looking > 0:
@@ -127,6 +144,6 @@ def approach(
     landing.stalled = 0.0 if left < landing.nearest - 0.1 else landing.stalled + TICK_S
     landing.nearest = left if landing.stalled == 0 else landing.nearest
     if landing.stalled > _STALL_S or (there and landing.bottom - down < 0.1):
-        landing.anchor, landing.chosen = place, False
+        landing.anchor, landing.chosen = landing.anchor if there else place, False
     sink = clip(_APPROACH_GAIN * (landing.bottom - down), 0.0, climb) if away < 2 * _THERE_M else 0.0
     return limited(scaled(landing.place - place, _APPROACH_GAIN), _APPROACH_MPS), sink

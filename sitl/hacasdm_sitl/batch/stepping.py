@@ -31,6 +31,7 @@ def begin(worlds: Worlds, w: int, work: Array, ranges: Array) -> None:
         state, body = worlds.state[w, index], bodies[index]
         restart(state, worlds.map[w, index], worlds.team[w, index])
         state.pad, state.on_pad = level(body.position) + level(body.bias), True
+        state.pad_down = body.bias[2]
         hover(world, body)
         latency = max(latency, body.latency + body.period - 1)
     world.first_image = -_LAST_IMAGES - latency - world.peer_delay
