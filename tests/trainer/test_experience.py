@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,9 +11,10 @@ from hacasdm_sitl.batch.simulator import Episode
 from hacasdm_sitl.batch.state import OUTCOME
 from hacasdm_sitl.world.courses import make_course
 from hacasdm_trainer.experience import arena, reward
+from hacasdm_trainer.experience.curriculum import draw_episode
 from hacasdm_trainer.experience.roster import Roster, resized
 from hacasdm_trainer.networks.allocator import Allocator, logits_given
-from hacasdm_trainer.networks.policy import Normaliser
+from hacasdm_trainer.networks.policy import Normaliser, Policy
 from hacasdm_trainer.settings import Settings
 
 FLEET = paper_fleet()
@@ -41,20 +44,37 @@ def test_the_roster_keeps_teams_and_classes_straight():
     assert high_res[..., 0].all()
 
 
-def test_a_contact_is_flown_again_from_shortly_before(monkeypatch):
-    monkeypatch.setattr(arena, "RETRY_SHARE", 1.0)
-    episode = Episode(make_course("dense", 0, FLEET), FLEET, 0, shield=False)
-    worlds = arena.Arena(lambda: episode, 1, 1, np.random.default_rng(0))
-    world = worlds.simulator.worlds.world
-    world["limit"] = 600
-    for _ in range(200):
-        before = world["tick"][0]
-        rewards, _, cut, _ = worlds.step(np.zeros((1, 5, 4), np.float32))
-        if cut[0]:
-            break
-    assert rewards.min() < -reward.CONTACT
-    assert 0 < world["tick"][0] < before
-    assert before - world["tick"][0] < 2 * arena.SNAPSHOT_TICKS
+def test_stopping_in_formation_costs_more_than_flying_a_metre_out_of_it():
+    outcome = np.zeros((2, 1), OUTCOME)
+    outcome["gap"], outcome["gain"][1], outcome["slot_error"][1] = 1, 1, 1
+    stopped, astray = reward.reward(outcome)[:, 0]
+    assert stopped < astray < 0
+
+
+def test_a_contact_ends_the_episode_and_a_new_one_begins():
+    course = make_course("empty", 0, FLEET)
+    drawn = iter([replace(course, trees=np.array([[*course.route.start_slots()[0, :2], 0.3]])), course])
+    worlds = arena.Arena(lambda: Episode(next(drawn), FLEET, 0), 1, 1, np.random.default_rng(0))
+    rewards, ended, cut, _ = worlds.step(np.zeros((1, 5, 4), np.float32))
+    assert (rewards[0] < -reward.CONTACT).tolist() == [True] + [False] * 4
+    assert (ended.item(), cut.item(), worlds.simulator.worlds.world["tick"].item()) == (False, True, 0)
+    assert not worlds.step(np.zeros((1, 5, 4), np.float32)).cut.item()
+
+
+def test_thin_woods_have_no_branch_without_its_trunk():
+    random = np.random.default_rng(0)
+    courses = [draw_episode(FLEET, 0.0, True, random).course for _ in range(20)]
+    course = next(course for course in courses if course.name == "branches")
+    branches = course.limbs[course.limbs[:, 6] <= 0.05]
+    to_bark = np.linalg.norm(branches[:, None, :2] - course.trees[:, :2], axis=2) - course.trees[:, 2]
+    assert (len(course.trees), len(branches)) == (60, 240)
+    assert abs(to_bark).min(axis=1).max() < 1e-6
+
+
+def test_a_fresh_policy_adds_almost_nothing_to_the_nominal_velocity():
+    torch.manual_seed(0)
+    action, _, _ = Policy(Normaliser())(torch.randn(200, OBSERVATION_SIZE), torch.eye(SKILLS)[[0] * 200])
+    assert action.abs().max() < 0.02
 
 
 def test_decoding_by_hand():

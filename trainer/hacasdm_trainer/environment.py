@@ -63,7 +63,7 @@ class SwarmEnv(ParallelEnv):
             self._random = np.random.default_rng(seed)
         course = make_course(self._course, seed, self._fleet, self._obstacles)
         self._simulator.load(0, Episode(course, self._fleet, seed, self._shield, self._sharing))
-        self._simulator.worlds.mind["audit"] = True
+        self._simulator.worlds.state["audit"] = True
         self.agents = list(self.possible_agents)
         return self._observations(), {name: {} for name in self.agents}
 

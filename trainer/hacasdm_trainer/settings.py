@@ -18,7 +18,7 @@ STAGE_ROLLOUTS = 30
 ACTION_BOUND = 2.0
 """For the learners that need bounded actions: enough to stop from full speed."""
 DEFAULT_STEPS = 2_000_000
-DEFAULT_DRONES_AT_ONCE = 1000
+DEFAULT_DRONES_AT_ONCE = 500
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

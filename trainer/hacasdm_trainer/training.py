@@ -139,7 +139,7 @@ def _plot(curves: Curves, step: int, losses: dict[str, float], tally: Counter[st
     flights = {name: tally[name] / ticks for name in ("slot_error", "speed")}
     flights["shield_rate"] = tally["corrections"] / ticks
     flights["contacts_per_minute"] = 600 * tally["contacts"] / ticks
-    flights["unshielded_contacts_per_minute"] = 600 * tally["unshielded_contacts"] / max(tally["unshielded_ticks"], 1)
+    flights["arrivals_per_minute"] = 600 * tally["arrivals"] / ticks
     for group, figures in (("flight", flights), ("learning", losses)):
         curves.add(step, {f"{group}/{name}": value for name, value in figures.items()})
     return f"slot error {flights['slot_error']:.2f} m, speed {flights['speed']:.0%}"

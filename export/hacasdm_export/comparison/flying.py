@@ -42,10 +42,10 @@ class ModelPilot:
         actions = np.zeros((*worlds.body.shape, ACTION_SIZE), np.float32)
         for policy, drones in self._policies:
             chosen = worlds.world["live"][:, None] & drones
-            skill = one_hot(torch.from_numpy(worlds.mind["skill"][chosen]))
+            skill = one_hot(torch.from_numpy(worlds.state["skill"][chosen]))
             actions[chosen], _, logits = policy(torch.from_numpy(worlds.observation[chosen]), skill)
             if worlds.world["tick"].max() % SKILL_TICKS == 0:
-                worlds.mind["skill"][chosen] = logits.argmax(dim=-1)
+                worlds.state["skill"][chosen] = logits.argmax(dim=-1)
         return actions
 
 

@@ -183,6 +183,11 @@ def make_course(name: str, seed: int, fleet: Fleet, obstacles: int | None = None
     )
 
 
+def usual_obstacles(name: str) -> int:
+    """How many trunks a named course has."""
+    return _RECIPES[name].trunks
+
+
 def check_width(name: str, fleet: Fleet) -> None:
     """Refuse a formation whose outer drones would start outside a named course's fence, and so meet nothing."""
     needed_m, width_m = 2 * reach_m(fleet)[1], _LENGTH_M if name == "tour" else 2 * _HALF_WIDTH_M

@@ -36,7 +36,7 @@ def train(
         seed: 0 unless given.
         fleet: A fleet file, in place of the built-in fleet.
         without: Parts of the method to switch off.
-        drones_at_once: How many drones are simulated together (1,000 unless given). A GPU wants about 10,000.
+        drones_at_once: How many drones are simulated together (500 unless given). Each takes 0.3 MB.
         logs: A folder of flight logs, which fit the simulator and join the student set. Their fleet is the default.
         start: A bundle to train further, in place of a fresh model. Its fleet, method and tuning are kept.
         resume: Carry on the run in --out from its checkpoint, with the settings that it began with.

@@ -10,18 +10,26 @@ from hacasdm_runtime.config.fleet import Fleet, VehicleClass
 from hacasdm_runtime.decision.setup import safe_speed
 from hacasdm_runtime.planning.route import Route
 from hacasdm_sitl.batch.simulator import Episode
-from hacasdm_sitl.world.courses import Course, make_course
+from hacasdm_sitl.world.courses import Course, make_course, usual_obstacles
 from hacasdm_trainer.fitting.episodes import field_episode
 from hacasdm_trainer.fitting.field import Field
 
 FIRST_SEED = 2**62
 """Training's courses have seeds from here up, which `eval` and `sitl` never reach."""
 
-_COURSES = {"forest": 0.47, "dense": 0.2, "smoke": 0.07, "rough": 0.15, "tour": 0.11}
+_COURSES = {
+    "forest": 0.3,
+    "branches": 0.22,
+    "dense": 0.15,
+    "rough": 0.12,
+    "tour": 0.08,
+    "smoke": 0.08,
+    "saplings": 0.05,
+}
 _NAMES, _SHARES = list(_COURSES), np.cumsum(list(_COURSES.values()))
 _VARIED_SHARE = 0.4
 _FIELD_SHARE = 0.6  # where there is a field; the rest keep the usual courses from being forgotten
-_UNSHIELDED_SHARE = 0.25  # so that the policy does not lean on the shield
+_FIRST_THICKNESS = 0.6  # the share of a course's trunks that stand at difficulty 0
 
 
 def draw_episode(
@@ -30,13 +38,14 @@ def draw_episode(
     """One episode. `difficulty` runs from 0 to 1, and thickens the woods and brings in the variety."""
     name = _NAMES[min(int(np.searchsorted(_SHARES, random.random())), len(_NAMES) - 1)]
     seed = FIRST_SEED + int(random.integers(FIRST_SEED))
-    course = make_course(name, seed, fleet)
-    course = replace(course, trees=course.trees[: round(len(course.trees) * (0.6 + 0.4 * difficulty))])
-    shield, px4_share = random.random() > _UNSHIELDED_SHARE, float(random.choice((0, 0, 0.5, 1)))
-    episode = Episode(course, fleet, seed, shield, sharing, px4_share=px4_share)
     if field and random.random() < _FIELD_SHARE * difficulty:
-        return replace(field_episode(field, fleet, seed), shield=shield, sharing=sharing)
-    return _varied(episode, random) if random.random() < _VARIED_SHARE * difficulty else episode
+        return replace(field_episode(field, fleet, seed), sharing=sharing)
+    varied = random.random() < _VARIED_SHARE * difficulty
+    thickness = _FIRST_THICKNESS + (1 - _FIRST_THICKNESS) * difficulty
+    thickness *= min(random.uniform(0.1, 2), 1) if varied else 1
+    course = make_course(name, seed, fleet, round(thickness * usual_obstacles(name)))
+    episode = Episode(course, fleet, seed, sharing=sharing, px4_share=float(random.choice((0, 0, 0.5, 1))))
+    return _varied(episode, random) if varied else episode
 
 
 def _varied(episode: Episode, random: np.random.Generator) -> Episode:
@@ -53,8 +62,7 @@ def _varied(episode: Episode, random: np.random.Generator) -> Episode:
         range_noise=random.uniform(0.01, 0.03),
         heading_bias_rad=math.radians(random.uniform(0.5, 1.5)),
     )
-    trees = course.trees[: round(len(course.trees) * min(random.uniform(0.1, 2), 1))]
-    course = replace(course, conditions=conditions, trees=trees)
+    course = replace(course, conditions=conditions)
     if course.name == "tour" or random.random() < 0.2:
         course = _with_climbs(course, random)
     if random.random() < 0.4:

@@ -11,7 +11,8 @@ from hacasdm_trainer.losses.cognition import Gaussian, floored
 WIDTH = 128
 TARGET_INPUTS = slice(WIDTH, WIDTH + TARGET_SIZE)
 """Where g enters the action layers. Those weights stay zero until the critic has given g a meaning."""
-_EXPLORATION = (0.25, 0.25, 0.3, 0.4)
+_EXPLORATION = (0.15, 0.15, 0.3, 0.4)  # in units of action; the shield turns wider noise into braking
+_FIRST_ACTION_GAIN = 0.05  # so that a fresh policy flies the nominal velocity
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -56,7 +57,7 @@ class Policy(nn.Module):
         self.log_exploration = nn.Parameter(torch.tensor(_EXPLORATION).log())
         with torch.no_grad():
             for parameter in self.action[-1].parameters():
-                parameter.mul_(0.05)
+                parameter.mul_(_FIRST_ACTION_GAIN)
         self.ignore_target()
 
     def ignore_target(self) -> None:
