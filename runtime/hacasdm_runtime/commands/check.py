@@ -36,6 +36,7 @@ def check(
     from hacasdm_runtime.config.findings import examine, survey_site
     from hacasdm_runtime.config.fleet_file import load_fleet
     from hacasdm_runtime.config.text_map import text_map
+    from hacasdm_runtime.decision.sight import sight_of_classes
 
     if out and (out.is_dir() or not out.suffix):
         out = out / "map.svg"
@@ -52,6 +53,8 @@ def check(
     if out:
         write_atomic(out, svg_map(found, path.resolve().name))
     facts = found.as_dict()
+    if found.kind in ("site", "tree map"):
+        facts |= {"thinnest_m": found.thinnest_m, "sight": sight_of_classes(found.fleet, found.thinnest_m)}
     if json:
         print(dumps(facts))
         return
@@ -62,6 +65,8 @@ def check(
 
 
 def _sentences(facts: dict[str, Any]) -> Iterator[str]:
+    from hacasdm_runtime.decision.sight import describe_sight
+
     if "drones" in facts:
         for name, count in Counter(drone["vehicle_class"] for drone in facts["drones"]).items():
             vehicle, camera = facts["classes"][name], facts["classes"][name]["camera"]
@@ -87,6 +92,8 @@ def _sentences(facts: dict[str, Any]) -> Iterator[str]:
         yield "  diameters  {0:g} to {2:g} m, median {1:g} m".format(*facts["diameters_m"])
     if "points" in facts:
         yield f"  cloud      {facts['points']:,} points"
+    if "sight" in facts:
+        yield f"  sight      {describe_sight(facts['thinnest_m'], facts['sight'])}"
     if "passage_m" in facts:
         yield f"  passage    {facts['passage_m']:.2f} m at the narrowest, on the best way along the map"
     if "site_digest" in facts:

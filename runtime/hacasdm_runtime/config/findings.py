@@ -23,7 +23,7 @@ from hacasdm_runtime.config.mission import count_waypoints, has_position, missio
 from hacasdm_runtime.config.mission_file import WPL_HEADER, MissionFile, read_mission_file
 from hacasdm_runtime.config.passage import widest_passage
 from hacasdm_runtime.config.placing import place_trees, surroundings
-from hacasdm_runtime.config.point_cloud import CLOUD_SUFFIXES
+from hacasdm_runtime.config.point_cloud import CLOUD_SUFFIXES, POINT_M
 from hacasdm_runtime.config.reading import place, read_text, read_toml
 from hacasdm_runtime.config.site import Safety, Site
 from hacasdm_runtime.config.site_file import SITE_FILE, checked_frame, read_site
@@ -56,6 +56,13 @@ class Findings:
     def surveyed(self) -> bool:
         """Whether it is a site with a stem map or a cloud on it."""
         return bool(self.site and (len(self.trees) or self.cloud))
+
+    @property
+    def thinnest_m(self) -> float:
+        """The thinnest obstacle that a simulated flight here is told of: the setting, or less if a map holds less."""
+        safety = self.site.safety if self.site else Safety()
+        stem_m = 2 * self.trees[:, 2].min(initial=math.inf)
+        return safety.among(min(stem_m, POINT_M) if self.cloud else stem_m).thinnest_obstacle_m
 
     @property
     def orientation(self) -> str:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 CLOUD_SUFFIXES = (".las", ".laz")
 MAX_POINTS = 200_000_000
 CHUNK_POINTS = 500_000
+POINT_M = 0.05
+"""As an obstacle, each point is a ball this wide."""
 
 _NOISE_CLASSES = (7, 18)  # low and high noise
 _BOUNDS_SLACK = 0.01  # of the cloud's size: writers round the bounds in the header

@@ -72,9 +72,12 @@ class FlightOptions:
             raise InputError(f"{flags[0]} describes a stem map or a cloud, so it needs --trees or --cloud")
         lay_out = self._on_site(self.site) if self.site else self._on_course(self._fleet(bundle, connected))
 
-        fleet = lay_out(seeds[0]).fleet
+        first = lay_out(seeds[0])
+        fleet = first.fleet
         if crowded := spacing_fault(fleet):
             raise InputError(f"{self.site or self.fleet or 'the fleet'}: {crowded}")
+        if self.trees or self.cloud:
+            _warn_of_sight(first)
 
         def in_conditions(episode: "Episode") -> "Episode":
             conditions = self.weather.applied_to(episode.course.conditions)
@@ -156,6 +159,18 @@ class FlightOptions:
         scan = place_scan(self.cloud, self.stem_map, site) if self.cloud else None
         _warn(*(f"{self.cloud}: {warning}" for warning in (scan.warnings if scan else ())))
         return lambda seed: site_episode(site, seed, stems.trees if stems else None, self.obstacles or 0, scan)
+
+
+def _warn_of_sight(episode: "Episode") -> None:
+    """Say what a map's thin stems cost."""
+    from hacasdm_runtime.config.site import Safety
+    from hacasdm_runtime.decision.sight import describe_sight, sight_of_classes
+
+    course = episode.course
+    if course.thinnest_m < Safety().thinnest_obstacle_m:
+        _warn(describe_sight(course.thinnest_m, sight_of_classes(episode.fleet, course.thinnest_m)))
+    if thinner := int((2 * course.trees[:, 2] < course.thinnest_m).sum()):
+        _warn(f"stems thinner than {100 * course.thinnest_m:.3g} cm may be seen too late, and the map has {thinner}")
 
 
 def _warn(*texts: str) -> None:

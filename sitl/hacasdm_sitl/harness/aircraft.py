@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 from hacasdm_sitl.harness.settings import Episode
 from hacasdm_sitl.scoring.flight import Contact
 
-_REFRESH_S = 1.0
-_FASTEST_MPS = 20.0
-
 
 class Aircraft(Protocol):
     """N aircraft, by their index in the fleet."""
@@ -31,30 +28,11 @@ class Aircraft(Protocol):
     def give(self, index: int, data: bytes) -> None:
         """What a companion sends its autopilot."""
 
-    def advance(self, dt: float, nearby: NDArray[np.intp]) -> None:
-        """Let time pass among the `nearby` trees."""
+    def advance(self, dt: float) -> None:
+        """Let time pass."""
 
     def contacts(self) -> frozenset[Contact]:
         """What the physics has seen touch."""
 
     def close(self) -> None:
         """Release the engine or the links."""
-
-
-class NearbyTrees:
-    """The trees that a camera could see before the next refresh, so that a large map costs no more than a small."""
-
-    def __init__(self, trees: NDArray[np.float64], sight_m: float) -> None:
-        self._all = trees
-        self._reach_m = sight_m + _FASTEST_MPS * _REFRESH_S + trees[:, 2].max(initial=0.0)
-        self._due_s = 0.0
-        self.indices, self.trees = np.arange(0), trees[:0]
-
-    def refresh(self, now_s: float, position: NDArray[np.float64]) -> None:
-        """Look again, if it is time."""
-        if now_s >= self._due_s:
-            self._due_s = now_s + _REFRESH_S
-            low, high = position.min(axis=0) - self._reach_m, position.max(axis=0) + self._reach_m
-            north, east = self._all[:, 0], self._all[:, 1]
-            self.indices = np.flatnonzero((low[0] < north) & (north < high[0]) & (low[1] < east) & (east < high[1]))
-            self.trees = self._all[self.indices]

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hacasdm_runtime.agent.firmware import KINDS
 from hacasdm_runtime.link.transports import open_link
@@ -38,7 +37,7 @@ class EmulatedAircraft(Bodies):
     def give(self, index: int, data: bytes) -> None:
         self.autopilots[index].receive(self._ports[index], data)
 
-    def advance(self, dt: float, nearby: NDArray[np.intp]) -> None:
+    def advance(self, dt: float) -> None:
         if self._gcs:
             heard = self._gcs.read()
             for pilot, port in self._gcs_ports:
@@ -46,7 +45,7 @@ class EmulatedAircraft(Bodies):
                 self._gcs.send(b"".join(port.take()))
         for pilot in self.autopilots:
             pilot.steer(dt)
-        self._world.advance(dt, self._blow(dt), nearby)
+        self._world.advance(dt, self._blow(dt))
         for pilot in self.autopilots:
             pilot.step(dt)
 

@@ -17,6 +17,7 @@ from hacasdm_sitl.harness.simulation import Drone, Event, Simulation
 from hacasdm_sitl.scoring.flight import Flight
 from hacasdm_sitl.scoring.metrics import Score, score
 from hacasdm_sitl.scoring.printing import explain
+from hacasdm_sitl.world.scene import ground_down
 
 READY_WITHIN_S = 120.0  # ArduCopter is armable 43 s after power-on
 _REBOOT_SHOWS_S = 3.0
@@ -182,7 +183,8 @@ class _Run:
         return not busy and all(map(self._is_down, self._landed_by_autopilot))
 
     def _is_down(self, index: int) -> bool:
-        return -self._simulation.aircraft.position[index, 2] < _DOWN_M
+        north, east, down = self._simulation.aircraft.position[index].tolist()
+        return ground_down(self._course.scene, north, east) - down < _DOWN_M
 
     def _strike(self, elapsed_s: float) -> None:
         while self.waiting and self.waiting[0].time_s <= elapsed_s + 1e-6:

@@ -45,7 +45,7 @@ class ExternalAircraft:
         names = ", ".join(remote.name for remote in self._remotes)
         self.description = f"external, with their own physics: {names}{'; each shifted onto its pad' * shifted}"
         self.position, self.yaw = np.zeros((len(drones), 3)), np.zeros(len(drones))
-        self.advance(0.0, np.arange(0))
+        self.advance(0.0)
 
     def tilt(self) -> NDArray[np.float64]:
         leans = [complex(-remote.attitude.pitch, remote.attitude.roll) for remote in self._remotes]
@@ -59,7 +59,7 @@ class ExternalAircraft:
     def give(self, index: int, data: bytes) -> None:
         self._remotes[index].give(data)
 
-    def advance(self, dt: float, nearby: NDArray[np.intp]) -> None:
+    def advance(self, dt: float) -> None:
         for index in range(len(self._remotes)):
             self._place(index)
 

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hacasdm_runtime.agent.firmware import KINDS
 from hacasdm_runtime.errors import InputError
@@ -52,7 +51,7 @@ class FirmwareAircraft(Bodies):
     def give(self, index: int, data: bytes) -> None:
         self.bridges[index].companion.send(data)
 
-    def advance(self, dt: float, nearby: NDArray[np.intp]) -> None:
+    def advance(self, dt: float) -> None:
         if self._gcs:
             heard = self._gcs.read()
             for bridge in self.bridges:
@@ -68,7 +67,7 @@ class FirmwareAircraft(Bodies):
                 bridge.receive_motors()
             self._has_moved = self._has_moved or bool(self._throttles.any())
             if self._has_moved:  # half of a flight is ArduCopter booting, on a pad
-                self._world.advance(STEP_S, wind, nearby)
+                self._world.advance(STEP_S, wind)
 
     def strike(self, kind: str, index: int) -> None:
         """Inject one of `faults.IN_THE_AUTOPILOT`."""

@@ -22,7 +22,7 @@ from hacasdm_runtime.operator.core import Operator
 from hacasdm_sitl.autopilot.camera import RangeCamera
 from hacasdm_sitl.control.hostile import hostile_pilot
 from hacasdm_sitl.harness import pace
-from hacasdm_sitl.harness.aircraft import Aircraft, NearbyTrees
+from hacasdm_sitl.harness.aircraft import Aircraft
 from hacasdm_sitl.harness.companions import AgentProcess, Companion, LocalAgent
 from hacasdm_sitl.harness.emulated import EmulatedAircraft
 from hacasdm_sitl.harness.external import ExternalAircraft
@@ -86,14 +86,12 @@ class Simulation:
         self._hulls = np.array([(0.0, 0.0, 0.0, fleet.vehicle(index).radius_m) for index in range(len(fleet.drones))])
         stations = [*self.operator.ids, OPERATOR_ID, *[EDGE_ID] * settings.edge]
         self._radio = Radio(stations, course.conditions.peer_delay_s, course.conditions.peer_loss, seed)
-        self._nearby = NearbyTrees(course.trees, max(vehicle.camera.range_m for vehicle in fleet.classes.values()))
 
     def step(self) -> None:
         """Pass every link's bytes, and move the world on by `step_s`."""
         now_s, aircraft, radio = self.now_s, self.aircraft, self._radio
         if self._pace:
             self._pace.wait(now_s)
-        self._nearby.refresh(now_s, aircraft.position)
         self._capture(now_s)
         for index, drone in enumerate(self.drones):
             drone.telemetry.put(aircraft.take(index), now_s)
@@ -113,7 +111,7 @@ class Simulation:
         heard = radio.receive(OPERATOR_ID, now_s)
         if self.operator_listens or not self.operator.settled:
             radio.send(OPERATOR_ID, self.operator.receive(heard, now_s) + self.operator.tick(now_s), now_s)
-        aircraft.advance(self.step_s, self._nearby.indices)
+        aircraft.advance(self.step_s)
         self._steps += 1
         self.now_s = round(self._steps * self.step_s, 6)
 

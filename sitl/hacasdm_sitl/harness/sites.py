@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacasdm_runtime.config.clearance import PAD_ROOM_M
+from hacasdm_runtime.config.point_cloud import POINT_M
 from hacasdm_runtime.config.site import Site
+from hacasdm_runtime.decision.sight import sight_of_classes
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.planning.formation import ROW_M
 from hacasdm_sitl.harness.settings import Episode
 from hacasdm_sitl.world.courses import MAP_LIMIT_S_PER_M, MOST_OBSTACLES, NO_TREES, RUN_UP_M, Course, trunk_gaps
 from hacasdm_sitl.world.gaps import gap_to_solids
-from hacasdm_sitl.world.scans import THINNEST_M, Scan
+from hacasdm_sitl.world.scans import Scan
 from hacasdm_sitl.world.scene import ground_down
 
 _SCATTER_M = 15.0  # to each side of the route
+_CRAWL_MPS = 0.5  # a fleet that sees too little to fly faster is given no more time
 
 
 def site_episode(
@@ -23,7 +26,8 @@ def site_episode(
 ) -> Episode:
     """Fly `site` among `trees` [M, 3] about its origin, in `scan`, and with `obstacles` more scattered along its route.
 
-    The time limit is 1 s a metre, or 2 s with a map, or twice what the route's own speeds need if that is longer.
+    The time limit is 1 s a metre, or 2 s with a map, or twice what the route's speeds and the cameras' sight need if
+    that is longer.
     """
     if not 0 <= obstacles <= MOST_OBSTACLES:
         raise InputError(f"a course holds 0 to {MOST_OBSTACLES} obstacles, not {obstacles}")
@@ -31,8 +35,9 @@ def site_episode(
     if len(stems):
         safety = safety.among(2 * stems[:, 2].min())
     if scan:
-        safety = safety.among(THINNEST_M)
-    slowest_mps = min(vehicle.speed_mps for vehicle in site.fleet.classes.values())
+        safety = safety.among(POINT_M)
+    sharpest_mps = max(one["speed_mps"] for one in sight_of_classes(site.fleet, safety.thinnest_obstacle_m).values())
+    slowest_mps = min(max(sharpest_mps, _CRAWL_MPS), *(vehicle.speed_mps for vehicle in site.fleet.classes.values()))
     needed_s = float(np.sum(ROW_M / np.minimum(route.table[:, 5], slowest_mps)))
     limit_s = max(route.length_m * (MAP_LIMIT_S_PER_M if scan or len(stems) else 1.0), 2 * needed_s + 10)
     if obstacles:

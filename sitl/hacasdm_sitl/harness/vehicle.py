@@ -18,8 +18,6 @@ from hacasdm_sitl.physics.bullet import STEP_S, BulletWorld
 from hacasdm_sitl.physics.sensors import Sensors
 from hacasdm_sitl.world.scene import pack_scene
 
-_NO_TREES, _NONE_NEARBY = np.zeros((0, 3)), np.arange(0)
-
 
 class Vehicle:
     """An autopilot and its airframe, with no clock of their own. A `warm` one has finished booting."""
@@ -46,7 +44,7 @@ class Vehicle:
     def advance(self, dt: float, wind: tuple[float, float] = (0.0, 0.0)) -> None:
         """Let `dt` pass: a whole number of physics steps."""
         self.autopilot.steer(dt)
-        self._world.advance(dt, wind, _NONE_NEARBY)
+        self._world.advance(dt, wind)
         self.autopilot.step(dt)
 
     def close(self) -> None:
@@ -63,7 +61,7 @@ def serve(drone: Vehicle, links: Sequence[Transport], stop: threading.Event, cam
     lens, camera_port = drone.vehicle.camera, pilot.open_port(onboard=False)
     scanner = RangeCamera(pilot.system_id, lens, lens.range_m, 0.0, np.random.default_rng(0))
     scene, images = (
-        pack_scene(_NO_TREES, np.zeros((0, 7)), np.zeros((0, 7)), np.zeros((0, 3)), None),
+        pack_scene(),
         DelayLine(lens.latency_s),
     )
     while not stop.is_set():

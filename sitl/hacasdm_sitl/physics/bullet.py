@@ -69,7 +69,7 @@ class BulletWorld:
         if gui:
             self._show(heading)
 
-    def advance(self, duration_s: float, wind: tuple[float, float], _nearby: object = None) -> None:
+    def advance(self, duration_s: float, wind: tuple[float, float]) -> None:
         """Fly for a whole number of steps."""
         try:
             if count := _list_in_reach(self.airframes, self._scene, duration_s, self._in_reach):

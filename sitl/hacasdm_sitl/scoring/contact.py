@@ -26,12 +26,6 @@ def sphere_gap(n0: float, e0: float, d0: float, n1: float, e1: float, d1: float,
     return math.sqrt((n0 + share * north) ** 2 + (e0 + share * east) ** 2 + (d0 + share * down) ** 2) - radii
 
 
-@inlined
-def trunk_gap(n0: float, e0: float, n1: float, e1: float, tree_north: float, tree_east: float, radii: float) -> float:
-    """The least gap to a vertical trunk while a sphere moves from (n0, e0) to (n1, e1). `radii` is the sum of both."""
-    return sphere_gap(n0 - tree_north, e0 - tree_east, 0.0, n1 - tree_north, e1 - tree_east, 0.0, radii)
-
-
 @allocating_kernel
 def drone_gaps(position: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each drone's least gap to another on the way to each tick [T, N], and which pairs a < b touched [N, N]."""

@@ -68,8 +68,8 @@ def grow_limbs(
 ) -> NDArray[np.float64]:
     """Branches on `trees`, and trunks that lean or lie from the feet `fallen`. None is within `room_m` of a pad."""
     trunks = np.repeat(trees, _BRANCHES_A_TRUNK, axis=0)
-    ranges = _BRANCH_LENGTH_M, _BRANCH_RADIUS_M, _BRANCH_HEIGHT_M, _BRANCH_RISE_RAD
-    length, radius, height, rise = random.uniform(*np.transpose(ranges), (len(trunks), 4)).T
+    low, high = np.transpose([_BRANCH_LENGTH_M, _BRANCH_RADIUS_M, _BRANCH_HEIGHT_M, _BRANCH_RISE_RAD])
+    length, radius, height, rise = random.uniform(low, high, (len(trunks), 4)).T
     lying = np.arange(len(fallen)) % 2 == 1
     feet, bark = np.vstack([trunks, fallen])[:, :2], np.append(trunks[:, 2], np.zeros(len(fallen)))
     length = np.append(length, random.uniform(*_FALLEN_LENGTH_M, len(fallen)))

@@ -52,7 +52,7 @@ def build_tree(points: Array, nodes: Array) -> None:
         nodes[node, 3] = math.sqrt(squared)
         if 2 * node < len(nodes):
             high -= low
-            _partition(points, first, end - 1, _share(2 * node, len(points))[1], high.argmax())
+            _partition(points, first, end - 1, _share(2 * node, len(points))[1], int(high.argmax()))
             node *= 2
         else:
             node = after(node)

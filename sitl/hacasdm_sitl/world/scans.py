@@ -14,19 +14,18 @@ from hacasdm_runtime.config.cloud_survey import GROUND_COVER_M
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.map_options import MapOptions
 from hacasdm_runtime.config.placing import require_on_route, surroundings
-from hacasdm_runtime.config.point_cloud import PointCloud
+from hacasdm_runtime.config.point_cloud import POINT_M, PointCloud
 from hacasdm_runtime.config.reading import place
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.console import progress_bar
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.planning.route import Route
-from hacasdm_sitl.world.courses import BAND_M, NO_TREES, Course, crossing, reach_m
-from hacasdm_sitl.world.scene import POINT_RADIUS_M, Ground, ground_heights
+from hacasdm_sitl.world.courses import BAND_M, MAP_LIMIT_S_PER_M, NO_TREES, Course, crossing, reach_m
+from hacasdm_sitl.world.scene import Ground, ground_heights
 
 MOST_FLOWN_POINTS = 60_000_000
 HEIGHT_M = 2.5
 """Of a crossing, above the ground."""
-THINNEST_M = 2 * POINT_RADIUS_M
 
 _FLOOR_M = 1.0  # above the ground, as on the other courses
 _WAYPOINT_M = 2.0  # apart, so that the route follows the ground and not each stone
@@ -85,10 +84,14 @@ def scan_courses(scan: Scan, fleet: Fleet) -> Callable[[int], Course]:
 
     def course(seed: int) -> Course:
         level = level_course(seed)
-        waypoints = np.linspace(*level.route.waypoints, math.ceil(level.route.length_m / _WAYPOINT_M) + 1)
+        start, goal = level.route.waypoints
+        waypoints = np.linspace(start, goal, math.ceil(level.route.length_m / _WAYPOINT_M) + 1)
         waypoints[:, 2] = ground_heights(scan.ground, waypoints) - HEIGHT_M
         route = Route(waypoints, fleet.slots(), HEIGHT_M - _FLOOR_M, BAND_M)
-        return replace(level, route=route, thinnest_m=THINNEST_M, points=scan.points, ground=scan.ground)
+        limit_s = MAP_LIMIT_S_PER_M * route.length_m
+        return replace(
+            level, route=route, time_limit_s=limit_s, thinnest_m=POINT_M, points=scan.points, ground=scan.ground
+        )
 
     return course
 
@@ -114,7 +117,7 @@ def _scan(chunks: list[NDArray], warnings: list[str], centred: bool) -> Scan:
     shift = (low + high) / 2 * centred
     cell_m = max(_CELL_M, float((high - low).max()) / _MOST_CELLS)
     rows, columns = np.maximum(np.rint((high - low) / cell_m), 2).astype(int)
-    ground = Ground(*(low + cell_m / 2), cell_m, np.zeros((rows, columns)))
+    ground = Ground(low[0] + cell_m / 2, low[1] + cell_m / 2, cell_m, np.zeros((rows, columns)))
 
     def above_ground(points: NDArray) -> NDArray:
         return np.column_stack([points[:, :2], points[:, 2] + ground_heights(ground, points)])

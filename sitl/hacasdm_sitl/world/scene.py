@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hacasdm_runtime.config.point_cloud import POINT_M
 from hacasdm_runtime.geometry import Vector, clip
 from hacasdm_runtime.jit import Array, allocating_kernel, inlined, kernel
 from hacasdm_sitl.world.point_tree import PointTree, build_tree, count_leaves
 
-POINT_RADIUS_M = 0.025
+POINT_RADIUS_M = POINT_M / 2
 """Each point of a scan is a ball of this radius."""
 
 TRUNKS, LIMBS, BLOCKS = range(3)

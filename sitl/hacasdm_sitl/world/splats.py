@@ -12,8 +12,9 @@ from hacasdm_sitl.world.solids import draw_ball
 from hacasdm_sitl.world.stack import stack_floats
 from hacasdm_sitl.world.vectors import dot
 
-MERGED_M = 0.03
-"""Points that all lie within this of one place are drawn as one ball, so that a denser scan costs no more."""
+MERGED_M, MERGED_RAD = 0.03, 0.025
+"""Points that all lie within this distance of one place, or within this angle, which is about half a bin, are drawn
+as one ball about them. So the cost of an image stops growing with the density of a scan."""
 
 _BATCH = 256  # balls are projected so many at a time, which vectorises
 _NORTH, _EAST, _DOWN, _RADIUS, _RANGE, _LEFT, _RIGHT, _TOP, _BOTTOM, _SCRATCH = range(0, 10 * _BATCH, _BATCH)
@@ -28,9 +29,9 @@ def draw_points(scene: Array, lens: Lens, image: Array) -> None:
     node, count = root(tree), 0
     while node:
         row = tree.first_node + 4 * node
-        spread = scene[row + 3]
-        if in_view(lens, seen_from(lens, vector_at(scene, row)), spread + POINT_RADIUS_M, sight_m):
-            if spread <= MERGED_M:
+        centre, spread = seen_from(lens, vector_at(scene, row)), scene[row + 3]
+        if in_view(lens, centre, spread + POINT_RADIUS_M, sight_m):
+            if spread * spread <= max(MERGED_M**2, MERGED_RAD**2 * dot(centre, centre)):
                 count = _keep(scene, row, spread + POINT_RADIUS_M, balls, count)
             elif node >= tree.leaves:
                 for point in points_of(tree, node):

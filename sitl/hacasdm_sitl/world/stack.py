@@ -1,16 +1,18 @@
 """Scratch memory for kernels that may not allocate."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
+from hacasdm_runtime.jit import Array
+
 
 @intrinsic(prefer_literal=True)
-def stack_floats(_context: Any, count: Any) -> Any:
-    """An array of a constant `count` of float32, not yet filled, that lasts until the calling kernel returns."""
+def _stack_floats(_context: Any, count: Any) -> Any:
     floats = types.Array(types.float32, 1, "C")
 
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
@@ -20,3 +22,7 @@ def stack_floats(_context: Any, count: Any) -> Any:
         return populate_array(array, data, [length], [stride], stride, meminfo=None)._getvalue()
 
     return floats(count), generate
+
+
+stack_floats = cast(Callable[[int], Array], _stack_floats)
+"""An array of a constant number of float32, not yet filled, that lasts until the calling kernel returns."""

@@ -89,7 +89,7 @@ def test_field_addresses(site_dir):
         ("site.toml", "[70.0, 15.0]", "[70.0, 16.0]", (True, False)),
         ("site.toml", "# speed_mps", "speed_mps", (True, False)),
         ("site.toml", "above_m = 2.0", "above_m = 3.0", (True, False)),
-        ("site.toml", "obstacle_m = 0.1", "obstacle_m = 0.05", (True, False)),
+        ("site.toml", "obstacle_m = 0.03", "obstacle_m = 0.05", (True, False)),
         ("fleet.toml", "accel_mps2 = 3.0", "accel_mps2 = 3", (False, False)),
         ("fleet.toml", "accel_mps2 = 3.0", "accel_mps2 = 2.0", (False, True)),
     ],

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_sitl.scoring.contact import solid_gaps, sphere_gap, trunk_gap
+from hacasdm_sitl.scoring.contact import solid_gaps, sphere_gap
 from hacasdm_sitl.scoring.integrity import integrity
 from hacasdm_sitl.scoring.paths import first_crossing, turning
 from hacasdm_sitl.world.scene import pack_scene
@@ -18,8 +18,8 @@ seeds = st.integers(0, 2**32)
 
 
 def test_swept_gaps_by_hand():
-    assert trunk_gap(0.0, 0.0, 10.0, 0.0, 5.0, 2.0, 0.5) == approx(1.5)
-    assert trunk_gap(0.0, 0.0, 10.0, 0.0, 13.0, 4.0, 0.5) == approx(4.5)
+    assert sphere_gap(-5.0, -2.0, 0.0, 5.0, -2.0, 0.0, 0.5) == approx(1.5)
+    assert sphere_gap(-13.0, -4.0, 0.0, -3.0, -4.0, 0.0, 0.5) == approx(4.5)
     assert sphere_gap(-1.0, 0.3, 0.4, 1.0, 0.3, 0.4, 0.6) == approx(-0.1)
     assert sphere_gap(1.0, 2.0, 2.0, 1.0, 2.0, 2.0, 0.5) == approx(2.5)
 

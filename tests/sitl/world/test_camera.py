@@ -107,10 +107,10 @@ def test_a_solid_is_missed_until_it_looks_wide_enough(solids, vertical):
     assert image(scene, (-1.95, 0.0, -3.0), **lens).min() == math.inf
 
 
-def test_a_dense_scan_is_drawn_no_farther_than_it_is_and_at_most_6_cm_nearer():
+def test_a_dense_scan_is_drawn_no_farther_than_it_is_and_at_most_3_percent_nearer():
     wall = np.mgrid[2:3, -0.5:0.5:0.004, -3.5:-2.5:0.004].reshape(3, -1).T
     middle = image(pack_scene(points=wall), thinnest_deg=0.8)[10:14, 30:34]
-    assert (middle <= 1.98).all() and (middle >= 1.975 - 0.06).all()
+    assert (middle <= 1.98).all() and (middle >= 0.97 * 1.975).all()
     assert image(pack_scene(points=wall), thinnest_deg=3.0)[:18].min() == math.inf  # each ball is seen to 0.93 m
 
 
