@@ -13,6 +13,7 @@ _PRESTREAM_S = 1.1  # PX4 wants a second of setpoints before it takes OFFBOARD
 _HOME_SETTLES_S = 0.3  # home moves at arming, and heights above it with it
 _LIFT_OFF_S = 15.0
 _SLOWEST_CLIMB_MPS, _CLIMB_MPS, _DRIFT_MPS = 0.3, 1.5, 0.5
+_LEVELLED_MPS = 0.25  # the first plan must end at rest in what the climb has seen, and that is little above it
 _GAIN = 1.2  # 1/s
 
 
@@ -75,7 +76,9 @@ class Takeoff:
         if climbing_s > _LIFT_OFF_S + self._telemetry.airborne * self._height_m / _SLOWEST_CLIMB_MPS:
             raise TakeoffError("did not reach the route's height")
         in_air = self._telemetry.landed_state == mav.MAV_LANDED_STATE_IN_AIR
-        return in_air and fix is not None and abs(fix.position[2] - self._target_down) < tolerance_m
+        if not (in_air and fix and abs(fix.position[2] - self._target_down) < tolerance_m):
+            return False
+        return abs(fix.velocity[2]) < _LEVELLED_MPS
 
     def _steer_up(self, now_s: float, fix: Fix | None) -> None:
         if fix is None:

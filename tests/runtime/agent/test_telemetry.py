@@ -87,9 +87,10 @@ def test_a_slower_link_is_measured_and_flown_more_slowly():
     for ticks in (1, 4):
         rig = Rig(straight_site(length_m=80))
         rig.drones[0].to_autopilot = Backlog(ticks)
-        rig.cruise().run(8)
+        rig.start().until_all(Phase.FLYING)
         assert rig.drones[0].agent.decider.lag_s == pytest.approx(0.16 + ticks / 10, abs=0.01)
         speeds.append(rig.drones[0].agent.decider.speed_mps)
+        rig.run(10)
         assert 0.9 < rig.drones[0].velocity[0] / speeds[-1] < 1.01
     # From 3.33 m/s the class stops in 3.22 m. At 3 m/s² and 10 m/s³, with 0.26 s and 0.56 s of lag, so do these:
     assert speeds == pytest.approx([3.03, 2.52], abs=0.03)

@@ -42,7 +42,7 @@ def test_the_demo_crosses_the_forest_and_writes_a_report_and_logs_that_replay(tm
 
 
 def test_a_collision_exits_1_unless_the_bar_is_lowered(plain, capsys):
-    blind = (plain, "--course", "dense", "--drones", 2, "--no-shield")
+    blind = (plain, "--course", "dense", "--drones", 2, "--no-shield", "--controller", "hostile")
     status, summary = sitl(capsys, *blind)
     assert status == 1 and summary["failures"]["tree"] == 1 and "hit a tree" in summary["failed_episodes"][0]
     assert sitl(capsys, *blind, "--min-success", 0)[0] == 0

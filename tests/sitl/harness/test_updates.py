@@ -73,6 +73,7 @@ def test_the_true_acceleration_and_delay_hold_a_drone_back(autopilot):
         return np.linalg.norm(position[:21, 0, :2] - position[0, 0, :2], axis=1)
 
     usual, weak, late = metres_flown(), metres_flown(true_accel_mps2=1.0), metres_flown(true_delay_s=0.4)
-    assert weak[20] == pytest.approx(0.5 * 1.0 * 1.9**2, abs=0.3)
+    accels = [(metres[10] - 2 * metres[6] + metres[2]) / 0.4**2 for metres in (weak, usual)]
+    assert accels[0] == pytest.approx(1.0, abs=0.1) and accels[1] > 2
     assert late[3:11] == pytest.approx(usual[:8], abs=0.03)  # before the agent can tell
     assert usual[7] > 0.15

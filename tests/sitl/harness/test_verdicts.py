@@ -9,6 +9,7 @@ import pytest
 from reports import Page
 
 from hacasdm_runtime import cli
+from hacasdm_runtime.decision.decider import Decider
 from hacasdm_sitl.harness import episode as episode_module
 
 
@@ -56,6 +57,7 @@ def test_a_team_that_arrives_but_does_not_land_fails_on_the_page_too(run, monkey
 
 def test_the_report_tells_a_crash_from_take_off_to_landing_and_its_command_flies_it_again(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Decider, "add_image", lambda *_: None)  # or the planner would go around it
     along, across = np.array([math.cos(1), math.sin(1)]), np.array([-math.sin(1), math.cos(1)])
     north, east = 4.5 * along + 0.25 * across  # it grazes the column, which starts 1 m ahead and 1 m behind
     (tmp_path / "it's a tree.csv").write_text(f"x,y,dbh_cm\n{east},{north},50\n")
