@@ -111,7 +111,7 @@ class Aircraft:
 
     def __init__(self, site, index, kind, pad, trees=NO_TREES, stock=False, warm=True):
         self.vehicle, self.hulls = site.fleet.vehicle(index), NO_DRONES
-        self.scene = pack_scene(trees, np.zeros((0, 7)), np.zeros((0, 7)), np.zeros((0, 3)), None)
+        self.scene = pack_scene(trees)
         self.craft = make_airframes([self.vehicle])[0]
         self.position, self.velocity = self.craft["position"], self.craft["velocity"]
         self.position[:], self.ground, self.craft["axes"] = pad, pad[2], np.eye(3)

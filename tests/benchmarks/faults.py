@@ -1,7 +1,9 @@
 """Each kind of fault, on a random drone at a random time, in many SITL flights of `forest`.
 
 A flight passes if no drone whose agent is still in control with a position touches anything, and those without a fault
-arrive and land. Exits 1 unless all do. Run: python tests/benchmarks/faults.py [BUNDLE] [--flights 20] [--kinds radio]
+arrive and land. With --everyone the fault strikes every drone, a `link` splits the swarm, and a flight passes if
+nothing is touched. Exits 1 unless all pass.
+Run: python tests/benchmarks/faults.py [BUNDLE] [--flights 20] [--kinds radio]
 """
 
 import random
@@ -20,13 +22,20 @@ from hacasdm_sitl.scoring.metrics import CONTACT_CAUSES
 ROUTE_S = 17.0  # no flight of `forest` is over sooner
 
 
-def fly_one(bundle, autopilot, kind, seed):
+def fly_one(bundle, autopilot, kind, seed, everyone):
     chance = random.Random(f"{kind} {seed}")
-    victim = chance.randint(1, 5)
-    fault = f"{kind}:{'all' if kind == 'edge' else victim}@{chance.uniform(0, ROUTE_S):.1f}"
+    victim, *others = chance.sample(range(1, 6), 5)
+    struck = "all" if everyone or kind == "edge" else victim
+    if kind == "link":
+        struck = "{}+{}-{}+{}+{}".format(victim, *others) if everyone else f"{victim}-{others[0]}"
+    fault = f"{kind}:{struck}@{chance.uniform(0, ROUTE_S):.1f}"
     outcome = fly(bundle=bundle, autopilot=autopilot, seed=seed, faults=[fault])
     touched = bool(set(CONTACT_CAUSES) & set(outcome.score.causes))
-    failure = "" if outcome.passed else f"--autopilot {autopilot} --seed {seed} --fault {fault}: {outcome}"
+    failure = (
+        ""
+        if (not touched if everyone else outcome.passed)
+        else f"--autopilot {autopilot} --seed {seed} --fault {fault}: {outcome}"
+    )
     return failure, touched, outcome.endings[victim]
 
 
@@ -36,6 +45,7 @@ def main(
     flights: int = 20,
     kinds: tuple[str, ...] = KINDS,
     autopilot: str = "mixed",
+    everyone: bool = False,
     first_seed: int = 1000,
     jobs: int | None = None,
 ):
@@ -43,7 +53,7 @@ def main(
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
         for kind in kinds:
             seeds = range(first_seed, first_seed + flights)
-            futures = [pool.submit(fly_one, bundle, autopilot, kind, seed) for seed in seeds]
+            futures = [pool.submit(fly_one, bundle, autopilot, kind, seed, everyone) for seed in seeds]
             failed, touched, endings = zip(*(future.result() for future in futures), strict=True)
             failures += filter(None, failed)
             ends = "; ".join(f"{count} {ending}" for ending, count in Counter(endings).most_common())

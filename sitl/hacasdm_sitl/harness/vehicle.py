@@ -60,10 +60,7 @@ def serve(drone: Vehicle, links: Sequence[Transport], stop: threading.Event, cam
     ports = [pilot.open_port(onboard=link is links[0]) for link in links]
     lens, camera_port = drone.vehicle.camera, pilot.open_port(onboard=False)
     scanner = RangeCamera(pilot.system_id, lens, lens.range_m, 0.0, np.random.default_rng(0))
-    scene, images = (
-        pack_scene(),
-        DelayLine(lens.latency_s),
-    )
+    scene, images = pack_scene(), DelayLine(lens.latency_s)
     while not stop.is_set():
         pace.wait(now_s)
         if camera and scanner.is_due(now_s):

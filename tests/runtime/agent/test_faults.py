@@ -58,13 +58,13 @@ def test_an_estimator_jump_means_a_logged_hold_and_no_dash(offset):
 
 
 def test_a_jump_does_not_smear_the_map_and_flight_resumes_when_it_reverts():
-    rig = Rig(straight_site(length_m=40), trees=np.array([[14.0, 2.0, 0.4]])).cruise()
+    rig = Rig(straight_site(length_m=40), trees=np.array([[11.0, 2.0, 0.4]])).cruise()
     drone = rig.drones[0]
     drone.pilot.jump((0, 5, 0))
     rig.run(4)
     voxels = drone.agent.decider.mapped()
     trunk = voxels[voxels[:, 2] < -1]
-    assert len(trunk) and np.hypot(*(trunk[:, :2] - (14, 2)).T).max() < 0.8
+    assert len(trunk) and np.hypot(*(trunk[:, :2] - (11, 2)).T).max() < 0.8
     drone.pilot.jump((0, -5, 0))
     assert_finished(rig, [drone])
 

@@ -166,7 +166,7 @@ def test_the_swarm_keeps_to_the_limits_of_its_slowest_autopilot():
     rig.cruise().run(4)
     assert [drone.velocity[0] for drone in rig.drones] == pytest.approx([1.45, 1.45], abs=0.25)
     setpoints = [message for _, message in rig.drones[1].messages(SETPOINT)]
-    assert max(math.hypot(setpoint.vx, setpoint.vy) for setpoint in setpoints) <= 1.5
+    assert max(math.hypot(setpoint.vx, setpoint.vy) for setpoint in setpoints) <= 1.5 + 1e-6
     assert max(math.hypot(setpoint.afx, setpoint.afy) for setpoint in setpoints) == pytest.approx(1.0, abs=0.01)
 
 

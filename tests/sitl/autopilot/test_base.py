@@ -103,7 +103,7 @@ def test_no_command_or_setpoint_breaks_it(kind, messages):
     assert np.isfinite(station.position).all()
 
 
-TRUNK = pack_scene(np.array([[-3.0, 4.0, 0.5]]), np.zeros((0, 7)), np.zeros((0, 7)), np.zeros((0, 3)), None)
+TRUNK = pack_scene(np.array([[-3.0, 4.0, 0.5]]))
 
 
 def test_a_range_camera_tilts_sees_the_ground_and_a_drone_and_misses_one_bin_in_twenty():
