@@ -11,10 +11,10 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike, NDArray
 
+from hacasdm_runtime.config.address import Address
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.config.keys import SiteKeys
-from hacasdm_runtime.link.transports import Address
 from hacasdm_runtime.planning.route import Route
 
 DIGEST_BYTES = 8

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from hacasdm_runtime.config.address import Address
 from hacasdm_runtime.config.fence import Zone, local_zone, make_zone
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.config.fleet_file import load_fleet
@@ -19,7 +20,6 @@ from hacasdm_runtime.config.mission_file import MAX_ITEMS, MissionFile, read_mis
 from hacasdm_runtime.config.reading import convert, place, read_toml
 from hacasdm_runtime.config.site import DEFAULT_PORT, Link, Safety, Site, loopback_link
 from hacasdm_runtime.errors import InputError
-from hacasdm_runtime.link.transports import Address
 
 SITE_FILE = "site.toml"
 FLEET_FILE = "fleet.toml"

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision import onboard
 from hacasdm_runtime.decision.layout import SKILLS, TICK_S, to_brief
+from hacasdm_runtime.decision.policies import Policies
 from hacasdm_runtime.decision.seeing import CAMERA_SILENCE_S
 from hacasdm_runtime.decision.setup import ACCURACY_M, configure, fence_edges, rate
 from hacasdm_runtime.decision.tick import TENSORS
 from hacasdm_runtime.geometry import Fence, Vector
 from hacasdm_runtime.jit import bound
-from hacasdm_runtime.model.bundle import Bundle
 from hacasdm_runtime.perception.range_image import RangeImage
 from hacasdm_runtime.perception.voxel_map import occupied_centres
 from hacasdm_runtime.planning.formation import MEMBER, ROW_M
@@ -49,7 +49,7 @@ class Decider:
 
     def __init__(
         self,
-        bundle: Bundle,
+        bundle: Policies,
         fleet: Fleet,
         index: int,
         route: Route,
@@ -60,7 +60,7 @@ class Decider:
         shield: bool = True,
         sharing: bool = True,
     ) -> None:
-        count, handling = len(fleet.drones), bundle.manifest.handling
+        count, handling = len(fleet.drones), bundle.handling
         self.override: Override | None = None
         self._drone, self._team, self._pairs = (
             np.zeros(1, onboard.DRONE),
@@ -196,6 +196,17 @@ class Decider:
         return Setpoint._make(
             self._after(self._drone, self._pairs, self._fence, self._action, self._logits, hold, sound)
         )
+
+    def retrace(
+        self, now_s: float, position: Sequence[float], velocity: Sequence[float], yaw: float, sent: Setpoint
+    ) -> np.void:
+        """Instead of `step`, for a tick of a log, in which `sent` was the reference. Returns the STATE as observed."""
+        reference, aimed = self._guard["reference"], np.add(position, self._limits["delay"] * np.array(sent.velocity))
+        for name, vector in (("position", aimed), ("velocity", sent.velocity), ("acceleration", sent.acceleration)):
+            reference["level"][name], reference["vertical"][name] = complex(vector[0], vector[1]), vector[2]
+        reference["lagged"][:], self._guard["started"] = reference["level"]["velocity"], True
+        self._before(*self._course, (now_s, *position, *velocity, yaw), False, False, self._inputs)
+        return self._state
 
     def follow(self, now_s: float, position: Sequence[float], velocity: Sequence[float], grounded: bool) -> None:
         """Instead of `step`, at every tick on the ground or while others steer: keep agreeing planes with peers."""

@@ -34,7 +34,9 @@ TUNE = [
     1.0,
     3.0,
     40.0,
-    0.25, 20.0, 0.5,
+    0.25,
+    20.0,
+    0.5,
     1.0,
     -0.05,
     0.03,
@@ -63,7 +65,12 @@ TUNE = [
     0.4,
     1.0,
     14,
-    0.5, 0.04, 0, 0, 0]
+    0.5,
+    0.04,
+    0,
+    0,
+    0,
+]
 
 
 def configure(
@@ -149,10 +156,11 @@ def rate(
 ) -> None:
     """Keep a drone within its autopilot's limits where they are below its class's, and slower to match.
 
-    A link that takes longer than its bundle allows for slows it too.
+    A link that takes longer than its bundle allows for slows it too. Plans allow for the longer of the two.
     """
     late_s = link_delay_s - USUAL_LINK_S
-    state["limits"]["delay"], state["limits"]["lag"] = DELAY_S + late_s, max(state["rated"]["lag"], LAG_S + late_s)
+    state["limits"]["lag"] = max(state["rated"]["lag"], LAG_S + late_s)
+    state["limits"]["delay"] = DELAY_S + (state["limits"]["lag"] - LAG_S if state["rated"]["lag"] > LAG_S else late_s)
     unplanned_s = state["limits"]["lag"] - state["rated"]["lag"]
     accel, jerk = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
     speed = min(safe_speed(vehicle, accel, jerk, LAG_S + unplanned_s), speed_mps)

@@ -9,9 +9,8 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from hacasdm_runtime.config.address import Address
 from hacasdm_runtime.errors import InputError
-
-Address = tuple[str, int]
 
 RECONNECT_S = 1.0
 _MOST_CLIENTS = 8

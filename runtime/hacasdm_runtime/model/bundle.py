@@ -64,6 +64,11 @@ class Bundle:
         """The SHA-256 of the manifest, which identifies the whole bundle."""
         return _sha256(_encode(self.manifest))
 
+    @property
+    def handling(self) -> dict[str, Handling]:
+        """How `tune` found that each class should be flown. Empty for a bundle that is not tuned."""
+        return self.manifest.handling
+
     def check_fleet(self, fleet: Fleet) -> None:
         """Refuse a class that the model was not trained for, or one faster than it was. Warn of other differences."""
         for name in dict.fromkeys(drone.vehicle_class for drone in fleet.drones):
