@@ -9,12 +9,13 @@ import numpy as np
 from hacasdm_runtime.config.fleet import Camera, Drone, Fleet, paper_fleet
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.decision.layout import TICK_S
-from hacasdm_runtime.decision.scan import SECTORS, Scan, quantise
 from hacasdm_runtime.model.bundle import Bundle
+from hacasdm_runtime.perception.range_image import COLUMNS, ROWS, SECTORS, RangeImage, quantise
 from hacasdm_runtime.planning.route import Route
 
 TICKS = 180
 
+_RANGE_NOISE, _UNKNOWN_SHARE = 0.02, 0.05  # as the simulators' cameras have them
 _FENCE = (np.array([(-10.0, -15.0), (70.0, -15.0), (70.0, 15.0), (-10.0, 15.0)]),)
 
 
@@ -25,45 +26,58 @@ class Moment(NamedTuple):
     positions: list[list[float]]
     velocities: list[list[float]]
     yaws: list[float]
-    scans: list[Scan]
+    images: list[RangeImage]
+    heard: list[tuple[bytes, RangeImage]]
+    """The plan and the image that each sent a tick ago. Empty at the first."""
 
 
 def make_deciders(bundle: Bundle, backend: str = "numba") -> list[Decider]:
     """Five drones of the bundle's classes, at the start of the wood."""
     fleet = _fleet(bundle)
-    return [Decider(bundle, fleet, index, _route(fleet), _FENCE, backend=backend) for index in range(len(fleet.drones))]
+    route = _route(fleet)
+    deciders = [Decider(bundle, fleet, index, route, _FENCE, backend=backend) for index in range(len(fleet.drones))]
+    for decider, pad in zip(deciders, route.start_slots(), strict=True):
+        decider.clear_pad(pad)
+    return deciders
 
 
 def take_in(decider: Decider, index: int, moment: Moment) -> None:
-    """Give the drone at `index` its own scan, and every peer's state and scan."""
-    for source, scan in enumerate(moment.scans):
+    """Give the drone at `index` every peer's state, plan and image, and its own image."""
+    for source, (plan, image) in enumerate(moment.heard):
         if source != index:
             decider.set_peer(source, moment.time_s, moment.positions[source], moment.velocities[source], True)
-        decider.add_scan(source, scan)
+            decider.hear_plan(source, plan, moment.time_s - TICK_S)
+            if decider.wants_images_of(source):
+                decider.add_image(source, image)
+    decider.add_image(index, moment.images[index])
 
 
 def decide(decider: Decider, index: int, moment: Moment) -> Setpoint:
-    """The rest of its tick: observation, network, shield and reference."""
+    """The rest of its tick: observation, network, shield and plan."""
     return decider.step(moment.time_s, moment.positions[index], moment.velocities[index], moment.yaws[index])
 
 
 def rehearse(bundle: Bundle, backend: str = "numba") -> Iterator[Moment]:
     """Fly `TICKS` ticks among trees as dense as the `forest` course's."""
     fleet, deciders = _fleet(bundle), make_deciders(bundle, backend)
-    trees = np.random.default_rng(0).uniform((6, -15, 0.05), (54, 15, 0.5), (150, 3))
+    random = np.random.default_rng(0)
+    trees = random.uniform((6, -15, 0.05), (54, 15, 0.5), (150, 3))
     position = _route(fleet).start_slots()
     velocity, yaw = np.zeros_like(position), np.zeros(len(position))
+    cameras = [fleet.vehicle(index).camera for index in range(len(deciders))]
+    heard: list[tuple[bytes, RangeImage]] = []
     for tick in range(TICKS):
         now = tick * TICK_S
-        scans = [_look(trees, fleet.vehicle(i).camera, now, position[i], yaw[i]) for i in range(len(deciders))]
-        moment = Moment(now, position.tolist(), velocity.tolist(), yaw.tolist(), scans)
+        images = [_look(trees, *view, now, random) for view in zip(cameras, position, yaw.tolist(), strict=True)]
+        moment = Moment(now, position.tolist(), velocity.tolist(), yaw.tolist(), images, heard)
         yield moment
-        position += velocity * TICK_S
         for index, decider in enumerate(deciders):
             take_in(decider, index, moment)
             setpoint = decide(decider, index, moment)
             velocity[index] = setpoint.velocity
             yaw[index] += setpoint.yaw_rate * TICK_S
+        position += velocity * TICK_S
+        heard = [(decider.announce(), image) for decider, image in zip(deciders, images, strict=True)]
 
 
 def _fleet(bundle: Bundle) -> Fleet:
@@ -77,13 +91,22 @@ def _route(fleet: Fleet) -> Route:
     return Route([(0, 0, -3), (60, 0, -3)], fleet.slots())
 
 
-def _look(trees: np.ndarray, camera: Camera, time_s: float, position: np.ndarray, yaw: float) -> Scan:
-    """One ray through the middle of each sector."""
-    step = math.radians(camera.view_deg) / SECTORS
-    bearings = yaw + (np.arange(SECTORS) - (SECTORS - 1) / 2) * step
-    offsets = trees[:, :2] - position[:2]
-    along = offsets @ np.array([np.cos(bearings), np.sin(bearings)])
-    half_chord_squared = along**2 + (trees[:, 2] ** 2 - (offsets**2).sum(axis=1))[:, None]
-    hits = (along > 0) & (half_chord_squared > 0)
-    ranges = np.where(hits, along - np.sqrt(np.abs(half_chord_squared)), np.inf).min(axis=0)
-    return Scan(time_s, position[0], position[1], bearings[0], step, camera.range_m, quantise(ranges, camera.range_m))
+def _look(
+    trees: np.ndarray, camera: Camera, position: np.ndarray, yaw: float, time_s: float, random: np.random.Generator
+) -> RangeImage:
+    """A level camera's image of the trunks and the ground. A trunk shows in every column that it reaches into."""
+    view, vertical_view = math.radians(camera.view_deg), math.radians(camera.vertical_view_deg)
+    rows, columns = (ROWS, COLUMNS) if vertical_view else (1, SECTORS)
+    bearings = yaw + view * ((np.arange(columns) + 0.5) / columns - 0.5)
+    dips = vertical_view * ((np.arange(rows)[:, None] + 0.5) / rows - 0.5)
+    offsets, radii = (trees[:, :2] - position[:2]) @ (1, 1j), trees[:, 2:]
+    seen = offsets[:, None] * np.exp(-1j * bearings)  # along each column's middle, and across it
+    across = np.maximum(abs(seen.imag) - seen.real * view / (2 * columns), 0.0)
+    to_bark = seen.real - np.sqrt(np.maximum(radii**2 - across**2, 0.0))
+    to_trunks = np.where((seen.real > 0) & (across < radii), to_bark, np.inf).min(axis=0) / np.cos(dips)
+    to_ground = np.divide(-position[2], np.sin(dips), out=np.full_like(dips, np.inf), where=dips > 0)
+    ranges = np.minimum(to_trunks, to_ground) * random.normal(1, _RANGE_NOISE, (rows, columns))
+    if vertical_view:
+        ranges[random.random(ranges.shape) < _UNKNOWN_SHARE] = np.nan
+    pose = tuple(position.tolist()), (0.0, 0.0, yaw)
+    return RangeImage(time_s, *pose, view, vertical_view, camera.range_m, quantise(ranges, camera.range_m))

@@ -21,7 +21,7 @@ class Decisions(NamedTuple):
     """The time of each decision of a flight."""
 
     whole_us: np.ndarray
-    """Five scans and four peers' states in, to the setpoint out."""
+    """Five images and four peers' states and plans in, to the setpoint and its own plan out."""
     step_us: np.ndarray
     """The part of that after the map is updated."""
     inputs: dict[str, np.ndarray]
@@ -62,6 +62,7 @@ def time_decisions(bundle: Bundle, backend: str = "numba", rounds: int = ROUNDS)
                 take_in(decider, index, moment)
                 mapped = perf_counter_ns()
                 setpoint = decide(decider, index, moment)
+                decider.announce()
                 stamps.append((start, mapped, perf_counter_ns()))
                 if index == 0:
                     briefs.append(np.frombuffer(decider.brief(), np.int8))

@@ -2,18 +2,20 @@ import json
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from graphs import random_bundle
+from rig import constant_bundle
 
 from hacasdm_runtime import cli
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.config.site_writer import init_site
-from hacasdm_runtime.decision.scan import CLEAR
 from hacasdm_runtime.health import fitness
-from hacasdm_runtime.health.rehearsal import rehearse
+from hacasdm_runtime.health.rehearsal import decide, make_deciders, rehearse, take_in
 from hacasdm_runtime.model.bundle import load_bundle, save_bundle
+from hacasdm_runtime.perception.range_image import CLEAR
 
 WITHOUT_EXTRAS = """
 import sys
@@ -55,7 +57,16 @@ def test_bench_runs_where_no_extra_can_be_imported():
 def test_the_timed_flight_is_among_trees():
     moments = list(rehearse(load_bundle()))
     assert np.mean(moments[-1].positions, axis=0)[0] > 15
-    assert 0.1 < np.mean([scan.ranges < CLEAR for moment in moments for scan in moment.scans]) < 0.9
+    assert 0.1 < np.mean([np.mean(image.codes < CLEAR) for moment in moments for image in moment.images]) < 0.9
+
+
+def test_a_drone_decides_the_recorded_flight_again_as_it_flew_it():
+    bundle = constant_bundle()
+    moments, decider = list(rehearse(bundle)), make_deciders(bundle)[3]
+    for moment, following in pairwise(moments):
+        take_in(decider, 3, moment)
+        assert list(decide(decider, 3, moment).velocity) == following.velocities[3]
+    assert decider.separated and decider.progress > 0.25 and len(decider.mapped()) > 1000
 
 
 def test_a_sound_computer_is_fit(doctor, site, monkeypatch):

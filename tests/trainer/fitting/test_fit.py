@@ -9,7 +9,7 @@ from rig import constant_bundle
 from hacasdm_runtime.agent import troubles
 from hacasdm_runtime.cli import main
 from hacasdm_runtime.config.fleet import PAPER_CLASSES, paper_fleet
-from hacasdm_runtime.decision.reference import LAG_S
+from hacasdm_runtime.decision.setup import LAG_S
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.model.bundle import make_bundle
 from hacasdm_sitl.world.courses import make_course

@@ -53,7 +53,7 @@ UNUSABLE = {
     "empty": (cut(0), "not a log that `hacasdm fly` or `hacasdm sitl` wrote"),
     "noise": (lambda _, path: path.write_bytes(random.Random(0).randbytes(9999)), "not a log that"),
     "header cut": (lambda source, path: path.write_bytes(source.read_bytes()[:400]), "header is damaged"),
-    "newer": (with_header(version=3), "format is version 3"),
+    "newer": (with_header(version=99), "format is version 99"),
     "shadow": (with_header(options=Options(shadow=True)), "flown with --shadow"),
     "stranger": (with_header(drone_id=9), "the fleet has no drone 9"),
     "no route": (with_header(waypoints=[]), "a route must be"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from hacasdm_runtime.config.fleet import Fleet, Handling, VehicleClass
 from hacasdm_runtime.config.reading import listed, place
-from hacasdm_runtime.decision import reference
+from hacasdm_runtime.decision import setup
 from hacasdm_runtime.decision.setup import ACCURACY_M, safe_speed
 from hacasdm_runtime.errors import InputError
 from hacasdm_sitl.physics.response import LAG_S
@@ -76,10 +76,10 @@ def _fit_field(logs: Sequence[FlightLog], retraced: Sequence[Retraced], fleet: F
 
     classes = {name: _fit_class(name, vehicle, logs, traces, response) for name, vehicle in fleet.classes.items()}
     late_s = delay_s - _USUAL.command_delay_s + 0.5 * (response.lag_s - LAG_S)
-    lag_s = reference.LAG_S + (late_s if late_s > _LAG_TOLERANCE_S else 0.0)
-    unusual = [name for name, fitted in classes.items() if fitted.true_accel_mps2 or lag_s > reference.LAG_S]
+    lag_s = setup.LAG_S + (late_s if late_s > _LAG_TOLERANCE_S else 0.0)
+    unusual = [name for name, fitted in classes.items() if fitted.true_accel_mps2 or lag_s > setup.LAG_S]
     peer_delay_s, peer_loss = fit_radio(logs) or (_USUAL.peer_delay_s, _USUAL.peer_loss)
-    noise = fit_range_noise([tick.state.scan for log in logs for tick in log.ticks if tick.state.scan])
+    noise = fit_range_noise([image for log in logs for image in log.images])
     density, radii_m = fit_woods(retraced)
     return Field(
         flown_s=round(sum(log.flown_s for log in logs), 1),
@@ -110,7 +110,7 @@ def _fit_class(
         # Flights that a tuned bundle held back reach no cap, and are no proof that there is none.
         cap = float(max(trace.hardest_mps2 for trace in traces if trace.class_name == name)) / ACCEL_SHARE
     cap = max(cap, _LEAST_LIMIT)
-    reaches_m = [tick.state.scan.reach_m for log in own for tick in log.ticks if tick.state.scan]
+    reaches_m = [image.reach_m for log in own for image in log.images]
     range_m = min(float(np.median(reaches_m or [np.inf])), vehicle.camera.range_m)
     return FittedClass(speed, accel, jerk, round(cap, 2) if cap < ACCEL_SHARE * accel else None, range_m)
 

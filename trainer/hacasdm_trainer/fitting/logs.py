@@ -13,7 +13,7 @@ from hacasdm_runtime.agent.clock import RemoteClock
 from hacasdm_runtime.agent.estimates import plus
 from hacasdm_runtime.agent.firmware import PX4
 from hacasdm_runtime.agent.limits import Limits, class_limits
-from hacasdm_runtime.agent.recording import Header, Tunnel, read_header
+from hacasdm_runtime.agent.recording import Header, read_header
 from hacasdm_runtime.agent.replay import MAX_LOG_MIB
 from hacasdm_runtime.agent.telemetry import Telemetry
 from hacasdm_runtime.config.frame import Frame
@@ -21,11 +21,12 @@ from hacasdm_runtime.config.reading import listed
 from hacasdm_runtime.decision.layout import TICK_S
 from hacasdm_runtime.decision.setup import USUAL_LINK_S
 from hacasdm_runtime.errors import InputError
+from hacasdm_runtime.flightlog.swarm_packets import PacketReader, Said
 from hacasdm_runtime.link.mavlink import Decoder, Message
 from hacasdm_runtime.link.messages import AUTOPILOT_COMPONENT, GlobalPositionInt, SetPositionTargetLocalNed
-from hacasdm_runtime.link.packets import Kind, Phase, State, Vector, unpack_state
-from hacasdm_runtime.link.swarm import NONCE_SIZE, SwarmLink
+from hacasdm_runtime.link.packets import Phase, State, Vector
 from hacasdm_runtime.link.tlog import Channel, TlogReader
+from hacasdm_runtime.perception.range_image import RangeImage
 
 ENOUGH_S = 600.0
 """Once a drone's newest logs hold this much flight, its older ones are left out."""
@@ -54,7 +55,8 @@ class Tick(NamedTuple):
     aim: Vector | None
     """The setpoint's position in the site's frame. Logs of version 1 have none."""
     heard: list[Heard]
-    """Since the tick before."""
+    images: list[tuple[int, RangeImage]]
+    """Each with the index of the drone that took it. Like `heard`, those since the tick before."""
 
 
 @dataclass
@@ -84,6 +86,12 @@ class FlightLog:
     @property
     def ticks(self) -> list[Tick]:
         return [tick for stretch in self.stretches for tick in stretch]
+
+    @property
+    def images(self) -> list[RangeImage]:
+        """Those of its own camera that it sent to its peers."""
+        index = self.index
+        return [image for tick in self.ticks for source, image in tick.images if source == index]
 
     @property
     def flown_s(self) -> float:
@@ -161,33 +169,35 @@ class _Reader:
         self._telemetry = Telemetry(header.drone_id, Frame(*header.origin))
         ceiling = class_limits(header.fleet.vehicle(log.index))
         self._autopilot = Autopilot(self._telemetry, ceiling, header.options.position_hz)
-        self._link = SwarmLink(header.drone_id, b"", 0.0, header.nonce)  # signatures were checked in flight
+        self._packets = PacketReader(header.version, header.drone_id, header.nonce)
         self._indices = {drone.id: index for index, drone in enumerate(header.fleet.drones)}
         self._clock = RemoteClock()
         self._setpoint: Message | None = None
         self._heard: list[Heard] = []
+        self._images: list[tuple[int, RangeImage]] = []
 
     def read(self) -> FlightLog:
-        received, sent = Decoder(self._telemetry.kinds), Decoder([SetPositionTargetLocalNed, Tunnel])
+        received, sent = Decoder(self._telemetry.kinds), Decoder([SetPositionTargetLocalNed])
         for now_s, channel, frame in _timed(TlogReader(self._log.path.read_bytes())):
-            try:
-                if channel == Channel.RADIO:
-                    self._hear_peers(frame, now_s)
-                elif channel == Channel.AUTOPILOT and (message := received.decode(frame)):
-                    self._hear_autopilot(message, now_s)
-                elif channel == Channel.SENT and (message := sent.decode(frame)):
-                    if type(message) is SetPositionTargetLocalNed:
-                        self._setpoint = message
-                    elif message.payload_type & 0xFF == Kind.STATE:
-                        self._end_tick(unpack_state(message.payload[NONCE_SIZE : message.payload_length], now_s), now_s)
-            except ValueError:  # a sound frame, yet not a packet of its kind
-                continue
+            if channel == Channel.RADIO:
+                self._take(self._packets.heard(frame, now_s), now_s)
+            elif channel == Channel.AUTOPILOT and (message := received.decode(frame)):
+                self._hear_autopilot(message, now_s)
+            elif channel == Channel.SENT:
+                self._setpoint = sent.decode(frame) or self._setpoint
+                self._take(self._packets.sent(frame, now_s), now_s)
         return self._log
 
-    def _hear_peers(self, frame: bytes, now_s: float) -> None:
-        for source, kind, sent_s, body in self._link.open([frame], now_s)[0]:
-            if kind == Kind.STATE and source in self._indices:
-                self._heard.append(Heard(self._indices[source], sent_s, now_s, unpack_state(body, sent_s)))
+    def _take(self, said: list[Said], now_s: float) -> None:
+        for source, sent_s, news in said:
+            if (index := self._indices.get(source)) is None:
+                continue
+            if isinstance(news, RangeImage):
+                self._images.append((index, news))
+            elif source == self._log.header.drone_id:
+                self._end_tick(news, now_s)
+            else:
+                self._heard.append(Heard(index, sent_s, now_s, news))
 
     def _hear_autopilot(self, message: Message, now_s: float) -> None:
         self._telemetry.read(message, now_s)
@@ -199,8 +209,8 @@ class _Reader:
 
     def _end_tick(self, state: State, now_s: float) -> None:
         log, telemetry = self._log, self._telemetry
-        setpoint, heard, self._setpoint, self._heard = self._setpoint, self._heard, None, []
-        self._link.seal(Kind.STATE, b"", now_s)  # the link believes no answer to a challenge later than its last word
+        setpoint, heard, images = self._setpoint, self._heard, self._images
+        self._setpoint, self._heard, self._images = None, [], []
         if state.phase != Phase.FLYING or not (setpoint and state.position and (fix := telemetry.fix(now_s))):
             return
         if not log.stretches or not 0 < now_s - log.stretches[-1][-1].time_s < 3.5 * TICK_S:
@@ -212,4 +222,4 @@ class _Reader:
         local, aim = telemetry.estimates.to_local(state.position), None
         if local and setpoint.type_mask == WITH_POSITION:
             aim = plus(state.position, plus((setpoint.x, setpoint.y, setpoint.z), local, -1.0))
-        log.stretches[-1].append(Tick(now_s, state, fix.yaw, setpoint, aim, heard))
+        log.stretches[-1].append(Tick(now_s, state, fix.yaw, setpoint, aim, heard, images))

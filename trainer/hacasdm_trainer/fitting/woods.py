@@ -26,7 +26,7 @@ def fit_woods(stretches: Iterable[Retraced]) -> tuple[float, tuple[float, float]
     for stretch in stretches:
         for first in range(0, len(stretch.position), _PIECE_TICKS):
             piece = slice(first, first + _PIECE_TICKS)
-            trees, cells = _trees(stretch.position[piece], stretch.discs[piece]), _swath(stretch.position[piece])
+            trees, cells = _trees(stretch.position[piece], stretch.trunks[piece]), _swath(stretch.position[piece])
             radii.append(trees[:, 2])
             neighbours += _pairs_in_ring(trees, trees)
             ring_m2 += _CELL_M**2 * _pairs_in_ring(trees, cells)
