@@ -24,7 +24,6 @@ BOOT_WITHIN_S = 120.0
 
 _BRIDGES = {"ardupilot": ArduPilotBridge, "px4": Px4Bridge}
 _SETTLING_S = 0.5  # for the bodies to come to rest on their pads, before any firmware feels them
-_NO_TREES = np.arange(0)
 
 
 class FirmwareAircraft(Bodies):
@@ -36,7 +35,7 @@ class FirmwareAircraft(Bodies):
             stack.callback(self._world.close)
             self._gcs = stack.enter_context(open_link(settings.gcs)) if settings.gcs else None
             self._airframes["has_firmware"], self._throttles = True, self._airframes["throttles"]
-            self._world.advance(_SETTLING_S, (0.0, 0.0), _NO_TREES)
+            self._world.advance(_SETTLING_S, (0.0, 0.0))
             self._has_moved = False  # until then they stand frozen, and a last tremor would pass for a gyro's bias
             self._airframes["velocity"] = self._airframes["rates"] = 0.0
             self._airframes["specific_force"] = -GRAVITY * self._airframes["axes"][:, :, 2]
@@ -102,7 +101,7 @@ class FirmwareAircraft(Bodies):
 
     def _await_boot(self) -> None:
         for _ in range(round(BOOT_WITHIN_S / STEP_S)):
-            self.advance(STEP_S, _NO_TREES)
+            self.advance(STEP_S)
             if not (booting := [bridge for bridge in self.bridges if not bridge.has_booted()]):
                 return
         booting[0].sandbox.fail(f"no MAVLink from it in {BOOT_WITHIN_S:g} s")
