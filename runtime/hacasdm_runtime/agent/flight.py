@@ -118,8 +118,8 @@ class Flight:
             self._hand_over(now_s, fix)
         if fix and not self.setpoint:
             self._follow(now_s, fix)
-        if self.phase in (Phase.ARMING, Phase.LANDING) and self.in_control and not self._firmware.announces_mode:
-            self._autopilot.ask_mode()  # it is about to ask for a mode, and must not overrule a pilot who just has
+        if self.in_control and not self._firmware.announces_mode:
+            self._autopilot.ask_mode()  # it must neither overrule a pilot, nor tell peers of a plan that one has ended
         self.member = Phase.ARMING <= self.phase <= Phase.ARRIVED and self._troubled_s == inf
 
     def shadow(self, now_s: float, fix: Fix | None) -> None:
