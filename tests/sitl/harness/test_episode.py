@@ -160,3 +160,11 @@ def test_bad_flags_exit_2_and_write_nothing(flags, cause, short_site, tmp_path, 
     words = [{"SITE": short_site, "TREES": tmp_path / "trees.csv"}.get(word, word) for word in flags.split()]
     assert cli.main(["sitl", *map(str, words), "--out", str(tmp_path / "out")]) == 2
     assert cause in capsys.readouterr().err and not list(tmp_path.glob("out/*"))
+
+
+def test_a_report_gets_the_first_drones_map_about_once_a_second(hacasdm_fly, plain, short_site, tmp_path):
+    flight = hacasdm_fly(bundle=plain, site=short_site, out=tmp_path).flight
+    assert len(flight.mapped) > 10 and np.diff([mapped.time_s for mapped in flight.mapped]) == pytest.approx(1, abs=0.1)
+    assert np.median(np.vstack([mapped.voxels for mapped in flight.mapped])[:, 2]) == pytest.approx(
+        0, abs=0.5
+    )  # ground

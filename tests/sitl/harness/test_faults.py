@@ -30,7 +30,7 @@ def when(outcome, drone_id, text):
         ("battery", "landing: low battery", 3.5, "landed: low battery"),
         ("accuracy", "holding: the position is not", 0.7, "landed: the position is not accurate enough"),
         ("lag", "holding: telemetry is late", 7, "landed: telemetry is late"),
-        ("pilot", "released", 1.1, "released: the pilot or a failsafe changed the mode"),
+        ("pilot", "released", 0.3, "released: the pilot or a failsafe changed the mode"),
     ],
 )
 def test_the_struck_drone_stops_and_the_others_finish(hacasdm_fly, autopilot, kind, reaction, within_s, ending):
