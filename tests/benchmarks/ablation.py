@@ -2,7 +2,7 @@
 
     python tests/benchmarks/ablation.py --out ablation
 
-It takes about 35 minutes of one core, and carries on after a stop.
+It takes hours of one core, and carries on after a stop.
 """
 
 import json
@@ -17,7 +17,7 @@ from hacasdm_trainer.settings import Part
 
 TRIALS = {
     "forest": ["--episodes", 256],
-    "unshielded": ["--episodes", 192, "--no-shield"],
+    "branches": ["--episodes", 128, "--course", "branches"],
     "smoke": ["--episodes", 128, "--course", "smoke"],
 }
 COLUMNS = {
@@ -25,7 +25,8 @@ COLUMNS = {
     "Time, s": ("forest", "success_time_s", ".2f"),
     "Formation error, m": ("forest", "formation_error_m", ".3f"),
     "Shield rate": ("forest", "shield_rate", ".1%"),
-    "Success, no shield": ("unshielded", "team_success", ".0%"),
+    "`branches` success": ("branches", "team_success", ".0%"),
+    "`branches` time, s": ("branches", "time_s", ".1f"),
     "`smoke` time, s": ("smoke", "time_s", ".1f"),
 }
 

@@ -15,6 +15,7 @@ from answers import print_markdown
 from misadvised import too_much_jerk
 
 from hacasdm_runtime.link.packets import Phase
+from hacasdm_runtime.rate import TICK_S
 from hacasdm_sitl.pytest_plugin import fly
 
 ROWS = [
@@ -36,7 +37,11 @@ def fly_one(flags):
         for drone, sensors in zip(simulation.drones, simulation.aircraft.sensors, strict=True):
             agent = drone.companion._agent
             if agent.phase == Phase.FLYING and (fix := agent.telemetry.fix(simulation.now_s)):
-                tracking = agent.decider._tracking["error"]
+                level, vertical = agent.decider._tube["error"], agent.decider._guard["reference"]["vertical"]
+                expected_m = (
+                    vertical["position"] - (TICK_S + agent.decider._limits["delay"]) * vertical["velocity"]
+                ).real
+                tracking = np.array([level.real, level.imag, fix.position[2] - expected_m])
                 estimate = fix.position - sensors.craft["position"] - sensors.gnss.error
                 errors.append([*tracking, *(tracking - estimate)])
 

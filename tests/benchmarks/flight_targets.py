@@ -1,8 +1,9 @@
 """A bundle on every course, in both simulators: the first table in docs/results.md.
 
-python tests/benchmarks/flight_targets.py --spruces spruces.tab [--bundle FILE] [--simulators eval sitl]
+python tests/benchmarks/flight_targets.py --spruces spruces.tab [--bundle FILE] [--simulators eval sitl] [--share 0.1]
 """
 
+import math
 from pathlib import Path
 
 import tyro
@@ -13,10 +14,13 @@ FLIGHTS = {
     "eval": [
         *("--course forest", "--no-edge", "--no-shield", "--course dense", "--course rough", "--course tour"),
         *("--trees", "--course smoke", "--course empty", "--drones 20"),
+        *("--course branches", "--course slope", "--course saplings", "--course gate", "--course traps"),
     ],
     "sitl": [
         *("--autopilot ardupilot", "--autopilot px4", "--autopilot mixed", "--stock", "--stock --autopilot px4"),
         *("--course dense", "--course rough", "--course tour", "--trees --autopilot mixed"),
+        *("--course smoke", "--course branches", "--course slope", "--course saplings", "--course gate"),
+        "--course traps",
     ],
 }
 COLUMNS = {
@@ -28,18 +32,28 @@ COLUMNS = {
 }
 
 
-def rows(bundle, spruces, simulators, seed):
+def rows(bundle, spruces, simulators, seed, share):
     stems = ["--trees", spruces, "--diameter-column", "r", "--diameter-unit", "m"]
     for simulator in simulators:
         for flags in FLIGHTS[simulator]:
             words = [word for flag in flags.split() for word in (stems if flag == "--trees" else [flag])]
-            found = hacasdm(simulator, *bundle, *words, "--episodes", EPISODES[simulator], "--seed", seed)
+            found = hacasdm(
+                simulator, *bundle, *words, "--episodes", math.ceil(share * EPISODES[simulator]), "--seed", seed
+            )
             success = "{:.1%} ({:.1%} to {:.1%})".format(found["team_success"], *found["team_success_ci"])
             yield [f"`{simulator} {flags}`", success, *(format(found[key], style) for key, style in COLUMNS.values())]
 
 
-def main(spruces: Path, bundle: Path | None = None, simulators: tuple[str, ...] = ("eval", "sitl"), seed: int = 3000):
-    print_markdown(["Flight", "Team success", *COLUMNS], rows([bundle] * bool(bundle), spruces, simulators, seed))
+def main(
+    spruces: Path,
+    bundle: Path | None = None,
+    simulators: tuple[str, ...] = ("eval", "sitl"),
+    seed: int = 3000,
+    share: float = 1.0,
+):
+    print_markdown(
+        ["Flight", "Team success", *COLUMNS], rows([bundle] * bool(bundle), spruces, simulators, seed, share)
+    )
 
 
 if __name__ == "__main__":

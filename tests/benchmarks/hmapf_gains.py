@@ -16,9 +16,7 @@ FIRST_SEED = 7_100_000  # apart from those that `compare` flies
 def mean_return(log_gains, seeds):
     fleet = paper_fleet()
     pilot = FieldPilot(fleet, *(Gains(*row) for row in np.exp(log_gains)))
-    unshielded = len(seeds) // 4  # as in training
-    flown = [*fly(pilot, fleet, seeds[unshielded:]), *fly(pilot, fleet, seeds[:unshielded], shield=False)]
-    return np.mean([episode.reward for episode in flown])
+    return np.mean([episode.reward for episode in fly(pilot, fleet, seeds)])
 
 
 def main():

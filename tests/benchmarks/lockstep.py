@@ -1,7 +1,8 @@
 """How many times faster than real time lockstep SITL flies on one core, MAVLink and agents included.
 
 Only the route is timed, where every part is busy; with take-off and landing it is faster. Bare PyBullet, with the same
-bodies and rays but no control or messages, is timed in the same run. Run: python tests/benchmarks/lockstep.py [BUNDLE]
+bodies and a few rays but no control or messages, is timed in the same run.
+Run: python tests/benchmarks/lockstep.py [BUNDLE]
 """
 
 import math
@@ -41,7 +42,7 @@ def times_real_time(bundle, courses, fleet, autopilot):
 
 
 def bare_pybullet(course, seconds=20):
-    """Five bodies held up by a force at 100 Hz, each casting 72 rays at 10 Hz."""
+    """Five bodies held up by a force at 100 Hz, each casting only a level fan of 72 rays at 10 Hz."""
     client = pybullet.connect(pybullet.DIRECT)
     pybullet.setGravity(0, 0, -9.8)
 

@@ -85,4 +85,5 @@ def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simula
             yaw[flown].copy(),
             correction[flown] > SHIELDED_MPS,
             skill[flown].copy() if pilot.uses_skills else np.full_like(skill[flown], -1),
+            invariant_breaks=int(state["guard"]["breaks"][w].sum()),
         )
