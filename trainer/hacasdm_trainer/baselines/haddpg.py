@@ -14,6 +14,7 @@ from hacasdm_trainer.baselines.replay import Replay, Transitions
 from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.experience.roster import Roster
 from hacasdm_trainer.learning.learner import DISCOUNT, SAMPLES_A_STEP
+from hacasdm_trainer.losses.policy_gradient import residual_loss
 from hacasdm_trainer.networks.critic import VALUE_SCALE
 from hacasdm_trainer.networks.policy import Policy
 from hacasdm_trainer.settings import Settings
@@ -71,9 +72,7 @@ class Haddpg(Baseline):
             own, policy = actions[index], model.policy(index)
             joint = torch.cat([action if action is own else action.detach() for action in actions], dim=1)
             gain = self._note("q", value.judge(read, joint, roster)).sum() / own[..., 0].numel()
-            self.optimiser.descend(
-                self.action_cost * self._note("action_size", own.square().sum(-1).mean()) - gain, policy
-            )
+            self.optimiser.descend(self.action_cost * self._note("action_size", residual_loss(own)) - gain, policy)
             if index != turns[-1]:
                 with torch.no_grad():
                     actions[index] = choose(policy, roster.by_class(state)[index][..., :OBSERVATION_SIZE]).mean

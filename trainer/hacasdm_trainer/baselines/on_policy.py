@@ -7,9 +7,9 @@ from torch import Tensor
 
 from hacasdm_trainer.baselines.base import Baseline
 from hacasdm_trainer.experience.collector import Rollout
-from hacasdm_trainer.learning.learner import DISCOUNT, ENTROPY_WEIGHT, TRACE
+from hacasdm_trainer.learning.learner import DISCOUNT, ENTROPY_WEIGHT, RESIDUAL_WEIGHT, TRACE
 from hacasdm_trainer.losses.cognition import Gaussian
-from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate, standardised
+from hacasdm_trainer.losses.policy_gradient import advantages, clipped_surrogate, residual_loss, standardised
 from hacasdm_trainer.networks.critic import Critic, value_loss
 
 
@@ -41,4 +41,5 @@ class OnPolicy(Baseline):
 
     def _action_loss(self, choice: Gaussian, batch: Experience) -> Tensor:
         surrogate = clipped_surrogate(choice.log_probability(batch.action), batch.log_probability, batch.advantage)
-        return surrogate.mean() - ENTROPY_WEIGHT * self._note("entropy", choice.deviation.log().sum(-1).mean())
+        loss = surrogate.mean() + RESIDUAL_WEIGHT * self._note("residual", residual_loss(choice.mean))
+        return loss - ENTROPY_WEIGHT * self._note("entropy", choice.deviation.log().sum(-1).mean())

@@ -10,8 +10,10 @@ PACE = 6.0
 SLOT_PER_M = 4.0
 SLOT_KNEE_M = 1.0
 """A metre costs half as much beyond this, where a drone is on a detour rather than out of place."""
+FARTHEST_SLOT_M = 4.0
+"""Nothing more is charged beyond this, or a few lost drones would take up all of the critic."""
 ROUTE_PER_M = 0.15
-CORRECTION_PER_MPS = 0.5
+CORRECTION_PER_MPS = 1.0
 """Small, since the shield is there to be used, and what it takes of the pace is already charged."""
 GRAZE = 10.0
 GRAZE_M = 0.17
@@ -25,7 +27,7 @@ TEAM_SHARE = 0.3
 
 def reward(outcome: NDArray) -> NDArray[np.float32]:
     """Rewards [world, drone] for the simulator's outcomes of one tick."""
-    gap, slot_error = outcome["gap"], outcome["slot_error"]
+    gap, slot_error = outcome["gap"], np.minimum(outcome["slot_error"], FARTHEST_SLOT_M)
     own = (
         PACE * (np.minimum(outcome["gain"], FASTEST_GAIN) - 1)
         - SLOT_PER_M * np.minimum(slot_error, 0.5 * (slot_error + SLOT_KNEE_M))

@@ -15,7 +15,14 @@ from hacasdm_trainer.learning.allocation import allocator_logits, label_loss, sk
 from hacasdm_trainer.learning.optimiser import Optimiser
 from hacasdm_trainer.learning.windows import cut_windows
 from hacasdm_trainer.losses.cognition import Gaussian, grounding, self_dissonance, team_dissonance
-from hacasdm_trainer.losses.policy_gradient import advantages, advice_loss, clipped_surrogate, discounted, standardised
+from hacasdm_trainer.losses.policy_gradient import (
+    advantages,
+    advice_loss,
+    clipped_surrogate,
+    discounted,
+    residual_loss,
+    standardised,
+)
 from hacasdm_trainer.losses.skills import diversity_reward
 from hacasdm_trainer.networks.critic import VALUE_SCALE, value_loss
 from hacasdm_trainer.networks.model import Model, one_hot
@@ -31,6 +38,8 @@ SCD_WEIGHT = 0.003
 TCD_WEIGHT = 0.02
 """And its beta."""
 ADVICE_WEIGHT = 2.0
+RESIDUAL_WEIGHT = 1.0
+"""Without it, actions drift wherever the advantages say little, and undo the planner's detours."""
 DIVERSITY_WEIGHT = 0.1
 ENTROPY_WEIGHT = 0.003
 LABEL_WEIGHT = 0.3
@@ -137,6 +146,7 @@ class Learner:
             log_probability = choice.log_probability(ticks.action)
             surrogate = clipped_surrogate(log_probability, ticks.log_probability, ticks.advantage).mean()
             loss = loss + surrogate - ENTROPY_WEIGHT * self._note("entropy", choice.deviation.log().sum(-1).mean())
+            loss = loss + RESIDUAL_WEIGHT * self._note("residual", residual_loss(choice.mean))
             self._note("policy_change", 0.5 * (log_probability - ticks.log_probability).square())
             self._note("target_variance", local.mean.var(dim=1))
             if settings.uses("imitation"):

@@ -38,6 +38,11 @@ def advice_loss(action: Tensor, advice: Tensor) -> Tensor:
     return functional.smooth_l1_loss(miss, torch.zeros_like(miss), beta=0.3)
 
 
+def residual_loss(action: Tensor) -> Tensor:
+    """The mean squared length of actions. It holds a policy to the nominal velocity wherever it has nothing to gain."""
+    return action.square().sum(-1).mean()
+
+
 def clipped_surrogate(log_probability: Tensor, old_log_probability: Tensor, advantage: Tensor) -> Tensor:
     """Each sample's loss under PPO's clipped objective."""
     ratio = (log_probability - old_log_probability).exp()
