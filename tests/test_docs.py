@@ -13,6 +13,7 @@ import tomllib
 from importlib import metadata
 from pathlib import Path
 
+import laspy
 import manual
 import numpy as np
 import pytest
@@ -158,6 +159,10 @@ def make_input(path, flags, flight_log):
         stems[:, 2] *= 100 if flags.get("--diameter-unit") == "cm" else 1
         title = flags.get("--diameter-column", "dbh") + "_m" * ("--diameter-unit" not in flags)
         np.savetxt(path, stems, "%.2f", ",", header=f"x,y,{title}", comments="")
+    elif path.suffix == ".laz":
+        cloud = laspy.create()
+        cloud.x, cloud.y, cloud.z = np.random.default_rng(0).uniform(0, (8, 8, 0.1), (1000, 3)).T
+        cloud.write(path)
     else:
         make_site(path)
 
