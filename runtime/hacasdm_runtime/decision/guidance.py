@@ -58,9 +58,12 @@ def guide(
     elif length(wanted) < _LEAST_WISH_MPS:
         way.velocity, way.detour = wanted, 0
     else:
-        for k in range(40):
+        for k in range(56):
             work.lattice.tune[k] = state.tune[k]
-        radius = min(tube.radius + state.tune[14] + state.tune[36] * min(way.marks + (way.detour > 0), 3), (REACH_CELLS - 2) * voxels.cell)
+        radius = tube.creep_radius + state.tune[47] + state.tune[36] * min(way.marks, 3) if way.detour else tube.full_radius + state.tune[14]
+        radius = min(radius, (REACH_CELLS - 2) * voxels.cell)
+        work.lattice.tune[2] *= 1 + state.tune[48] * way.marks
+        work.lattice.tune[5] *= 1 + 0.5 * state.tune[48] * way.marks
         lay_lattice(way, work.lattice, field, radius, place, cruise, wanted, gain)
         mark_unseen(work.unseen, voxels, down - tube.half_height, down + tube.half_height)
         transform(work.unseen)

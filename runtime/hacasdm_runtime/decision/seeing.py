@@ -34,7 +34,7 @@ def choose_cameras(state: Record, team: Array, work: Record) -> None:
     for index in range(len(team)):
         peer = team[index]
         peer.fused = False
-        useful = state.sharing and (peer.sight >= own.sight or is_blind(state))
+        useful = state.sharing and (peer.sight > own.sight * state.tune[49] or is_blind(state))
         if useful and peer.known and index != state.index and state.time - peer.time < PREDICT_S:
             covered = level(peer.now) + scaled(state.formation.along, 0.5 * peer.sight - 2.0)
             cost = length(covered - level(own.now)) - 0.5 * peer.sight

@@ -59,7 +59,7 @@ STATE = record(
     ("setpoint", SETPOINT),
     ("correction", "f8"),  # how far the shield moved this tick's command, m/s
     ("shielded_action", "f4", 2),  # the horizontal action that would have given its command
-    ("tune", "f8", 40),
+    ("tune", "f8", 56),
 )
 """All that one drone remembers from tick to tick, apart from its map, its team and its pairs."""
 

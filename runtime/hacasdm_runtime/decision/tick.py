@@ -14,7 +14,7 @@ from hacasdm_runtime.planning.way import forget_way
 from hacasdm_runtime.safety.exchange import announce, begin_tick
 from hacasdm_runtime.safety.plan import fly_tick
 from hacasdm_runtime.safety.shield import commit, restart_plan, shield
-from hacasdm_runtime.safety.tube import ease_limits, measure_tracking, note_error, size_tube
+from hacasdm_runtime.safety.tube import choose_pace, ease_limits, measure_tracking, note_error, size_tube
 
 SHIELDED_MPS = 0.1
 """A correction larger than this counts as the shield acting."""
@@ -50,6 +50,7 @@ def restart(state: Record, voxels: Record, team: Array) -> None:
 @kernel
 def stop_reference(state: Record) -> None:
     forget_way(state.way)
+    state.guard.tube.creeping = state.guard.tube.held_up = 0
     state.guard.started = state.guard.broken = False
     state.setpoint.yaw_rate = state.correction = 0.0
     _forget_landing(state.landing)
@@ -166,6 +167,7 @@ def act(
         edges = fence[: 0 if state.way_back else len(fence)]  # none bars the way back
         safe, safe_sink = shield(guard, limits, voxels, pairs, edges, band, command, sink, work.shield)
         state.correction = norm(length(safe - command), safe_sink - sink)
+        choose_pace(guard.tube, length(guard.reference.level.velocity), length(safe) < 0.5 * length(command), guard.room)
         added = in_route_frame(state, safe - state.nominal)
         state.shielded_action[0], state.shielded_action[1] = added.real / ACTION_SCALE[0], added.imag / ACTION_SCALE[1]
     if not state.shield:

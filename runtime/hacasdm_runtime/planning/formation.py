@@ -204,6 +204,14 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
         course = unit(complex(moves[0], moves[1]))
         local = wanted * course.conjugate()
         ahead = max(local.real, tune[25] * speed * 0.5)
+        nearest, most = math.inf, math.inf
+        for other in range(len(team)):
+            peer = team[other]
+            apart = (level(peer.now) - level(own.now)) * formation.along.conjugate()
+            if peer.counted and peer.slot[0] > own.slot[0] + 0.5 and abs(apart.imag) + 0.3 * abs(apart.real) < nearest:
+                nearest = abs(apart.imag) + 0.3 * abs(apart.real)
+                most = max(dot(level(peer.velocity), course), 0.0) + tune[39] * (apart.real - tune[38])
+        ahead = min(ahead, max(most, 0.0))
         wanted = complex(ahead, clip(local.imag, -tune[28] * ahead, tune[28] * ahead)) * course
     formation.velocity = limited(wanted, limits.speed)
     formation.cruise = unit(complex(moves[0], moves[1])) if under_way else 0j

@@ -33,7 +33,7 @@ LATTICE = record(
     ("cost", "f4", (ROWS, COLUMNS)),  # of a metre flown there, beyond the metre itself
     ("value", "f4", (ROWS, _WIDTH)),
     ("line", "f4", _WIDTH),
-    ("tune", "f8", 40),
+    ("tune", "f8", 56),
 )
 
 
@@ -179,6 +179,28 @@ def cost_at(lattice: Record, offset: complex) -> float:
 
 
 @inlined
+def room_at(lattice: Record, offset: complex) -> float:
+    row, column, onward, aside = locate(lattice, offset)
+    return _blend(lattice.room, row, column, onward, aside)
+
+
+@inlined
 def value_at(lattice: Record, offset: complex) -> float:
     row, column, onward, aside = locate(lattice, offset)
     return _blend(lattice.value, row, column + _SIDESTEPS, onward, aside)
+
+
+@kernel
+def next_point(lattice: Record, row: int, column: int) -> tuple[int, int]:
+    """Where the cheapest way goes from a point; the point itself where it ends."""
+    best, least, per_metre = (row, column), math.inf, 1 + lattice.cost[row, column]
+    for onward in range(max(row - 1, lattice.first), min(row + 1, lattice.last) + 1):
+        most = 1 if onward == row else _SIDESTEPS
+        for shift in range(-most, most + 1):
+            value, aside = lattice.value[onward, _SIDESTEPS + column + shift], shift * lattice.column_m
+            if value < lattice.value[row, _SIDESTEPS + column]:
+                value += per_metre * math.sqrt(((onward - row) * lattice.row_m) ** 2 + aside * aside)
+                value += 0.0 if onward == row else lattice.tune[20] * aside * aside / lattice.row_m
+                if value < least:
+                    best, least = (onward, column + shift), value
+    return best

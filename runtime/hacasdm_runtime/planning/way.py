@@ -114,6 +114,9 @@ def find_way(
     horizon = (grid.last - HERE_ROW) * grid.row_m
     lattice.solve(grid, min(to_goal, horizon), to_goal < horizon, 3 if way.detour else 1)
     back = grid.axis.conjugate()
+    if tune[37] > 1.5 or (tune[37] > 0.5 and way.detour):
+        _pursue(way, grid, wanted, velocity, top)
+        return
     local, last = wanted * back, way.velocity * back
     if way.detour:
         speed = min(tune[30], top, 0.4 + length(wanted))
@@ -145,3 +148,32 @@ def find_way(
     way.velocity = best * grid.axis
     if way.detour:
         way.detour = _DETOUR_TICKS if dot(unit(best), unit(local)) < 0.7 else way.detour - 1
+
+
+@kernel
+def _pursue(way: Record, grid: Record, wanted: complex, velocity: complex, top: float) -> None:
+    tune = grid.tune
+    row, column, onward, aside = lattice.locate(grid, scaled(velocity * grid.axis.conjugate(), tune[40]))
+    row, column = row + (onward > 0.5), column + (aside > 0.5)
+    reach = tune[41] + tune[42] * length(velocity)
+    aim = far = lattice.point(grid, row, column) - grid.origin
+    in_sight, least_room = True, min(lattice.room_at(grid, 0j), 0.0) + tune[50]
+    for _ in range(24):
+        row, column = lattice.next_point(grid, row, column)
+        far = lattice.point(grid, row, column) - grid.origin
+        if in_sight and length(aim) < reach:
+            for share in (0.35, 0.7):
+                in_sight &= length(aim) < 0.25 or lattice.room_at(grid, scaled(far, share) * grid.axis.conjugate()) > least_room
+            aim = far if in_sight else aim
+        if length(far) > reach + 1.2:
+            break
+    heading = unit(aim)
+    bend = 1 - dot(heading, unit(far - aim)) if far != aim else 0.0
+    swerve = 1 - dot(heading, unit(velocity)) if length(velocity) > 0.5 else 0.0
+    off = 1 - dot(heading, unit(wanted))
+    speed = min(length(wanted) * (1 + tune[45] * min(off, 0.5)) + min(off, 0.5), top, 2.5 * length(far))
+    speed = min(speed, max(speed / (1 + tune[43] * bend + tune[44] * swerve), tune[30] * 0.7))
+    way.velocity = scaled(heading + scaled(heading - unit(velocity), tune[46] * min(length(velocity) / 3, 1.0) * (swerve < 0.5)), speed)
+    way.velocity = limited(way.velocity, speed)
+    if way.detour:
+        way.detour = _DETOUR_TICKS if dot(heading, grid.axis) < 0.6 or dot(unit(far), grid.axis) < 0.6 else way.detour - 1

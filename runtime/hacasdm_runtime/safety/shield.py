@@ -24,12 +24,12 @@ from hacasdm_runtime.safety.plan import (
     trace_level,
     trace_vertical,
 )
-from hacasdm_runtime.safety.tube import SLACK_M, TUBE, strays
+from hacasdm_runtime.safety.tube import CREEP_MPS, SLACK_M, TUBE, strays
 
 TURN_TICKS = 6
 """A plan may turn for this long before it brakes."""
 
-_LEAST_FAN_MPS = 0.6
+_LEAST_FAN_MPS = CREEP_MPS
 _WORTH_TURNING_MPS, _TURNS_FROM_MPS = 0.15, 1.0
 _DEEP_M = 0.1
 _WAY_OUT_CLIMB_MPS = 0.25
@@ -55,7 +55,7 @@ _FAN = np.array(
         key=lambda command: abs(command - 1),
     )
 )
-_TURNING_STOPS = np.array([0.5 * np.exp(1j * np.radians(turn)) for turn in (0, 40, -40)])
+_TURNING_STOPS = np.array([share * np.exp(1j * np.radians(turn)) for share, turn in ((0.7, 0), (0.7, 25), (0.7, -25), (0.5, 60), (0.5, -60))])
 _WAYS_OUT = np.array([speed * np.exp(1j * np.radians(turn)) for speed in (0.3, 0.9) for turn in range(0, 360, 45)])
 
 GUARD = record(
@@ -67,6 +67,7 @@ GUARD = record(
     ("plan", PLAN),  # the committed one
     ("tube", TUBE),
     ("lease", LEASE),
+    ("room", "f8"),  # that the last plan had beyond its tube, m
     ("broken", "?"),
     ("breaks", "i8"),  # of the invariant, so far
 )
@@ -115,6 +116,9 @@ def shield(
     holds = max(in_world, in_peers) <= SLACK_M
     guard.breaks += not guard.broken and (not holds or strays(tube))
     guard.broken = not holds or strays(tube)
+    guard.room = -in_world
+    if tube.creeping:
+        command = limited(command, CREEP_MPS)
     if not is_separated(guard, pairs):
         return 0j, 0.0
     if in_world > _DEEP_M:

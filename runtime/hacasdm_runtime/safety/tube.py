@@ -13,6 +13,8 @@ from hacasdm_runtime.safety.plan import expected_place
 
 TRACKING_BOUND_M = 0.22
 """Between the vehicle and its path, horizontally, in calm air."""
+CREEP_BOUND_M, CREEP_MPS = 0.14, 0.5
+"""The same, for a drone that has settled and flies no faster than this."""
 VERTICAL_BOUND_M = 0.2
 BOUND_PER_RMS = 2.6
 """The tracking bound is at least this many times the recent RMS error."""
@@ -31,6 +33,7 @@ GENTLE_FROM_M, GENTLEST_AT_M = 0.3, 0.6
 """The RMS tracking errors between which the limits fall from their rated values to `GENTLEST` of them."""
 GENTLEST = 0.4
 
+_SETTLING_TICKS, _LEAST_CREEP_TICKS = 8, 8
 _CENTRED_SHARE = 0.5  # of the bound: the path is moved after a vehicle that is farther off it than this
 _ERROR_RISE_S, _ERROR_FALL_S = 1.0, 10.0
 _EASING_S, _RECOVERY_S = 1.5, 15.0
@@ -42,6 +45,10 @@ TUBE = record(
     ("agility", "f8"),  # the share of its rated limits that it is flown at
     ("bound", "f8"),  # on the tracking error, m
     ("radius", "f8"),  # kept from the middle of every column that is not free
+    ("full_radius", "f8"),  # what that is in flight, and while it creeps
+    ("creep_radius", "f8"),
+    ("held_up", "i8"),  # ticks for which it has been slow, and kept from a faster command
+    ("creeping", "i8"),  # ticks for which it has; 0 if it does not
     ("half_height", "f8"),
     ("site_radius", "f8"),  # kept from the fence and from separating planes, which are in the site's frame
 )
@@ -72,9 +79,22 @@ def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool, tune: 
     tube.bound = clip(tune[18] * math.sqrt(tube.mean_square), tune[17], WIDEST_BOUND_M)
     position = POSITION_SIGMAS * accuracy
     registration = math.sqrt(2) * position if borrowed else 0.0
-    tube.radius = tube.hull + norm(norm(tube.bound, registration), cell * math.sqrt(0.5)) + SLACK_M
+    others, creep_bound = norm(registration, cell * math.sqrt(0.5)), clip(tune[18] * math.sqrt(tube.mean_square), CREEP_BOUND_M, tube.bound)
+    tube.full_radius, tube.creep_radius = tube.hull + norm(tube.bound, others) + SLACK_M, tube.hull + norm(creep_bound, others) + SLACK_M
+    tube.radius = tube.creep_radius if tube.creeping else tube.full_radius
     tube.half_height = tube.hull + norm(VERTICAL_BOUND_M, 0.5 * registration)
     tube.site_radius = tube.hull + norm(tube.bound, position) + SLACK_M
+
+
+@kernel
+def choose_pace(tube: Record, speed: float, refused: bool, room: float) -> None:
+    """A drone that is held up creeps, in a narrower tube, until its plan has `room` to spare for the full one."""
+    tube.held_up = tube.held_up + 1 if speed < CREEP_MPS and (refused or tube.held_up) else 0
+    if tube.creeping:
+        done = tube.creeping > _LEAST_CREEP_TICKS and room > tube.full_radius - tube.creep_radius
+        tube.creeping, tube.held_up = 0 if done else tube.creeping + 1, 0
+    elif tube.held_up >= _SETTLING_TICKS and refused:
+        tube.creeping = 1
 
 
 @inlined
