@@ -19,7 +19,7 @@ from hacasdm_runtime.safety.plan import PLAN_TICKS
 PLANES = 8
 """The most offers that may await an answer. No more are made until one comes."""
 
-_LEAST_NEED_MPS = 0.4  # slack is shared out by how fast each wants to close on the other, plus this
+_LEAST_NEED_MPS = 0.9  # slack is shared out by how fast each wants to close on the other, plus this
 _INTENT_S = 0.5  # a plane is turned to suit where the two would like to be this much later
 _NEAR_M, _RAREST_OFFER_TICKS = 5.0, 10  # farther peers get an offer a tick less often for each metre
 
