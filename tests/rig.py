@@ -106,7 +106,7 @@ class Backlog:
 class Aircraft:
     """An autopilot and a camera on a point that flies its setpoints at once. Its sensors are exact.
 
-    Its camera stays level, and sees flat ground at the height of its own pad.
+    Its camera stays level, and sees flat ground at `seen_ground`.
     """
 
     def __init__(self, site, index, kind, pad, trees=NO_TREES, stock=False, warm=True):
@@ -115,7 +115,7 @@ class Aircraft:
         self.craft = make_airframes([self.vehicle])[0]
         self.position, self.velocity = self.craft["position"], self.craft["velocity"]
         self.position[:], self.ground, self.craft["axes"] = pad, pad[2], np.eye(3)
-        self.craft["yaw"] = site.route.start_heading
+        self.craft["yaw"], self.seen_ground = site.route.start_heading, self.ground
         sensors = Sensors(self.craft, site.frame, np.random.default_rng(index))
         sensors.gnss.error[:] = 0.0
         parameters = parameters_for(kind, self.vehicle, stock)
@@ -153,7 +153,7 @@ class Aircraft:
         lens, self._steps = self.vehicle.camera, self._steps + 1
         if self._steps % round(TICK_S / dt):
             return b""
-        lift = np.array([0, 0, self.ground, 0])
+        lift = np.array([0, 0, self.seen_ground, 0])
         place, attitude = tuple((self.position - lift[:3]).tolist()), (0.0, 0.0, float(self.craft["yaw"]))
         ranges = self._lens.measure(self.scene, place, attitude, self.hulls - lift)
         time_s = self.camera_epoch_s + self.pilot.uptime_s
@@ -201,6 +201,8 @@ class Rig:
         pads = self.site.route.start_slots() * (1, 1, 0) if pads is None else np.array(pads, float)
         kinds = itertools.cycle(["ardupilot", "px4"] if kind == "mixed" else [kind])
         self.drones = [Drone(self, index, next(kinds), pad, **settings) for index, pad in enumerate(pads)]
+        for drone in self.drones:  # all must see one world
+            drone.seen_ground = pads[:, 2].max()
         self.operator = Operator(self.site, self.now, PRIVATE.operator, self.random.randbytes(8))
         self._in_flight, self._order = [], itertools.count()
 
