@@ -9,7 +9,7 @@ from hacasdm_runtime.perception.distance_field import REACH_CELLS, mark_line, ma
 from hacasdm_runtime.planning import landing as land
 from hacasdm_runtime.planning.fence import RETURN_MPS, way_back
 from hacasdm_runtime.planning.formation import HEIGHT_GAIN, SLOT_GAIN
-from hacasdm_runtime.planning.lattice import COLUMNS, add_unseen, point
+from hacasdm_runtime.planning.lattice import COLUMNS, point
 from hacasdm_runtime.planning.way import add_peer, find_way, lay_lattice, note_progress
 from hacasdm_runtime.safety.lease import depth_in_lease
 from hacasdm_runtime.safety.message import NONE
@@ -64,7 +64,6 @@ def guide(
         radius = min(radius, (REACH_CELLS - 2) * voxels.cell)
         work.lattice.tune[2] *= 1 + state.tune[48] * way.marks
         work.lattice.tune[5] *= 1 + 0.5 * state.tune[48] * way.marks
-        lay_lattice(way, work.lattice, field, radius, place, cruise, wanted, gain)
         mark_unseen(work.unseen, voxels, down - tube.half_height, down + tube.half_height)
         transform(work.unseen)
         room = max(team[state.index].sight - tube.radius - 0.2, 0.15)
@@ -72,7 +71,7 @@ def guide(
             state.tune[29] * max(1.5 * limits.speed / math.sqrt(2 * limits.accel * room) - 1, 0.0)
             + state.tune[31] * 0.3
         )
-        add_unseen(work.lattice, work.unseen, radius, toll, state.tune[35] if way.slow > 7 else 0.0)
+        lay_lattice(way, work.lattice, field, work.unseen, toll, radius, place, cruise, wanted, gain)
         _add_peers(state, team, pairs, work.lattice, wanted, _PEER_HORIZON_CELLS * voxels.cell)
         find_way(
             way,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hacasdm_runtime.geometry import f32, length, scaled
-from hacasdm_runtime.jit import Record, inlined, kernel, record
+from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.perception.voxel_map import SIDE, holds_depths, layers_between
 
 REACH_CELLS = 13
@@ -19,7 +19,7 @@ DISTANCE_FIELD = record(
     ("corner", "c16"),  # the middle of the first column
     ("cell", "f8"),
     ("outside", "f8"),  # the distance that is given beyond the window, m
-    ("squared", "u1", (SIDE, SIDE)),  # cells²
+    ("squared", "u1", (SIDE + 1, SIDE)),  # cells²
     ("along", "u1", (SIDE, SIDE)),  # cells to the nearest blocked column due north or south; 0 marks one
     ("line", "u1", SIDE + 2 * _PADDING),
 )
@@ -107,10 +107,17 @@ def distance_at(field: Record, place: complex) -> float:
     return (near + north * (far - near)) * field.cell
 
 
-@inlined
-def nearest_distance(field: Record, place: complex) -> float:
-    """As `distance_at`, from the nearest column: coarser, and quicker."""
-    cells = scaled(place - field.corner, 1 / field.cell) + (0.5 + 0.5j)
-    if not ((cells.real >= 0) & (cells.real < SIDE) & (cells.imag >= 0) & (cells.imag < SIDE)):
-        return field.outside
-    return _ROOTS[field.squared[np.uint64(np.int64(cells.real)), np.uint64(np.int64(cells.imag))]] * field.cell
+@kernel
+def sample_line(field: Record, first: complex, step: complex, cells: Array, out: Array) -> None:
+    """The distances at evenly spaced points, each from its nearest column. `cells` is scratch of the same size."""
+    first, step = scaled(first - field.corner, 1 / field.cell) + (0.5 + 0.5j), scaled(step, 1 / field.cell)
+    for place in range(len(out)):
+        row = np.floor(f32(first.real) + f32(np.int32(place)) * f32(step.real))
+        column = np.floor(f32(first.imag) + f32(np.int32(place)) * f32(step.imag))
+        inside = (row >= 0) & (row < f32(SIDE)) & (column >= 0) & (column < f32(SIDE))
+        cells[place] = np.int32(row * f32(SIDE) + column if inside else f32(SIDE * SIDE))
+    for place in range(len(out)):
+        out[place] = field.squared[cells[place] // SIDE, cells[place] & (SIDE - 1)]
+    for place in range(len(out)):
+        distance = math.sqrt(out[place]) * f32(field.cell)
+        out[place] = distance if cells[place] < SIDE * SIDE else f32(field.outside)

@@ -66,7 +66,7 @@ def range_code(range_m: float, reach_m: float) -> int:
 
 def sight_m(range_m: float, thinnest_rad: float, thinnest_m: float) -> float:
     """How far a camera is sure to see an obstacle `thinnest_m` across, and so how far it can show space to be free."""
-    return min(range_m, 0.5 * thinnest_m / math.sin(0.5 * thinnest_rad))
+    return min(range_m, 0.5 * thinnest_m * (1 / math.sin(0.5 * thinnest_rad) - 1))
 
 
 @kernel

@@ -8,7 +8,7 @@ import math
 
 from hacasdm_runtime.geometry import clip, f32, length, scaled
 from hacasdm_runtime.jit import Record, inlined, kernel, record
-from hacasdm_runtime.perception.distance_field import distance_at, nearest_distance
+from hacasdm_runtime.perception.distance_field import sample_line
 
 ROWS, COLUMNS = 40, 64
 HERE_ROW, HERE_COLUMN = 19, 32
@@ -32,6 +32,7 @@ LATTICE = record(
     ("toll", "f4", (ROWS, COLUMNS)),  # of a metre flown there, for space that it has yet to see
     ("cost", "f4", (ROWS, COLUMNS)),  # of a metre flown there, beyond the metre itself
     ("value", "f4", (ROWS, _WIDTH)),
+    ("cells", "u4", COLUMNS),
     ("line", "f4", _WIDTH),
     ("tune", "f8", 56),
 )
@@ -43,30 +44,25 @@ def _ahead(lattice: Record, row: int) -> float:
 
 
 @kernel
-def lay(lattice: Record, field: Record, radius: float, slope: float, bend_m: float) -> None:
-    """Find the room at each point. The middle column leaves at `slope` to the axis, and levels out over `bend_m`."""
+def lay(lattice: Record, occupied: Record, unseen: Record, radius: float, slope: float, bend_m: float, toll: float, blind_m: float) -> None:
+    """Find the room at each point. The middle column leaves at `slope` to the axis, and levels out over `bend_m`.
+
+    Unseen space costs `toll`: it is slow going for a short-sighted drone. Within `blind_m` it is barred.
+    """
     aside = scaled(1j * lattice.axis, lattice.column_m)
     for row in range(lattice.first, lattice.last + 1):
         ahead = _ahead(lattice, row)
         lattice.bend[row] = slope * bend_m * (1 - math.exp(-max(ahead, 0.0) / bend_m))
-        place = lattice.origin + lattice.axis * complex(ahead, lattice.bend[row]) - scaled(aside, HERE_COLUMN)
+        first, room, tolls = point(lattice, row, 0), lattice.room[row], lattice.toll[row]
+        sample_line(occupied, first, aside, lattice.cells, room)
+        sample_line(unseen, first, aside, lattice.cells, tolls)
         for column in range(COLUMNS):
-            lattice.room[row, column] = distance_at(field, place) - radius
-            place += aside
-
-
-@kernel
-def add_unseen(lattice: Record, field: Record, radius: float, toll: float, blind_m: float) -> None:
-    """Unseen space is slow going for a short-sighted drone. Within `blind_m`, it has looked, and it is barred."""
-    aside = scaled(1j * lattice.axis, lattice.column_m)
-    for row in range(lattice.first, lattice.last + 1):
-        place = point(lattice, row, 0)
-        for column in range(COLUMNS):
-            room = nearest_distance(field, place) - radius
-            lattice.toll[row, column] = toll * clip(-room / lattice.tune[32] + 0.3, 0.0, 1.0)
-            if blind_m and length(place - lattice.origin) < blind_m:
-                lattice.room[row, column] = min(lattice.room[row, column], room)
-            place += aside
+            across = f32(column - HERE_COLUMN) * f32(lattice.column_m)
+            blind = across * across < f32(blind_m * blind_m - ahead * ahead)
+            room[column] = (tolls[column] if blind & (tolls[column] < room[column]) else room[column]) - f32(radius)
+            share = (f32(radius) - tolls[column]) * f32(1 / lattice.tune[32]) + f32(0.3)
+            share = share if share > 0 else f32(0)
+            tolls[column] = f32(toll) * (share if share < 1 else f32(1))
 
 
 @kernel

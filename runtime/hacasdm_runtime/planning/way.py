@@ -64,7 +64,7 @@ def note_progress(way: Record, place: complex, velocity: complex, wanted: comple
 def lay_lattice(
     way: Record,
     grid: Record,
-    field: Record,
+    field: Record, unseen: Record, toll: float,
     radius: float,
     place: complex,
     cruise: complex,
@@ -78,7 +78,7 @@ def lay_lattice(
     grid.first, grid.last = 0 if way.detour else HERE_ROW - 2, ROWS - 1
     local = wanted * grid.axis.conjugate()
     ahead = max(local.real, 0.1)
-    lattice.lay(grid, field, radius, local.imag / ahead, ahead / gain)
+    lattice.lay(grid, field, unseen, radius, local.imag / ahead, ahead / gain, toll, grid.tune[35] if way.slow > 7 else 0.0)
     for mark in range(MARKS):
         if way.mark_life[mark] > 0:
             lattice.add_disc(grid, way.mark[mark], 0j, 0.0, _MARK_M, -_MARK_M)
