@@ -116,7 +116,7 @@ def observe(
     ease_limits(guard.tube, state.rated, state.limits)
     _take_stock(state, voxels, team, work)
     state.on_pad &= length(level(own.now) - state.pad) < state.pad_radius and not land
-    keep_formation(state.formation, team, state.index, route, state.limits, state.tune)
+    keep_formation(state.formation, team, state.index, route, state.limits, max(guard.tube.site_radius - guard.tube.hull - 0.33, 0.0), state.tune)
     if not land:
         _forget_landing(state.landing)
     guide(state, voxels, team, pairs, fence, hold, land, work)

@@ -165,7 +165,7 @@ def carry_forward(team: Array, own: int, time: float) -> None:
 
 
 @kernel
-def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record, tune: Array) -> None:
+def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record, spread: float, tune: Array) -> None:
     """Set the route frame, the formation's errors, and the velocity that would close them."""
     formation.progress = advance(route, team, formation.progress)
     pose, own = _pose(route, formation.progress), team[index]
@@ -190,11 +190,12 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
     homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
     cap = route[min(int(formation.progress / ROW_M) + 2, len(route) - 1), 5]
     speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go) * clip(
-        (tune[24] + tune[27] - formation.behind) / tune[27], 0.0, 1.0
+        (tune[24] + tune[53] * spread + tune[27] - formation.behind) / tune[27], 0.0, 1.0
     )
     moves = _slot(_motion(route, formation.progress + 0.3 * speed), own)
     formation.cruise = complex(speed * moves[0], speed * moves[1])
-    local = limited(slot_error, 2.5) * formation.along.conjugate()
+    spread *= clip(to_go / 6 - 0.5, 0.0, 1.0)
+    local = limited(slot_error * formation.along.conjugate() + scaled(complex(own.slot[0], own.slot[1] * tune[52]), spread * tune[51]), 2.5)
     pull = complex(tune[21] * local.real, tune[22] * local.imag) * formation.along + scaled(
         limited(route_error, 2.0), homing
     )
@@ -204,14 +205,6 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
         course = unit(complex(moves[0], moves[1]))
         local = wanted * course.conjugate()
         ahead = max(local.real, tune[25] * speed * 0.5)
-        nearest, most = math.inf, math.inf
-        for other in range(len(team)):
-            peer = team[other]
-            apart = (level(peer.now) - level(own.now)) * formation.along.conjugate()
-            if peer.counted and peer.slot[0] > own.slot[0] + 0.5 and abs(apart.imag) + 0.3 * abs(apart.real) < nearest:
-                nearest = abs(apart.imag) + 0.3 * abs(apart.real)
-                most = max(dot(level(peer.velocity), course), 0.0) + tune[39] * (apart.real - tune[38])
-        ahead = min(ahead, max(most, 0.0))
         wanted = complex(ahead, clip(local.imag, -tune[28] * ahead, tune[28] * ahead)) * course
     formation.velocity = limited(wanted, limits.speed)
     formation.cruise = unit(complex(moves[0], moves[1])) if under_way else 0j

@@ -113,41 +113,7 @@ def find_way(
     tune = grid.tune
     horizon = (grid.last - HERE_ROW) * grid.row_m
     lattice.solve(grid, min(to_goal, horizon), to_goal < horizon, 3 if way.detour else 1)
-    back = grid.axis.conjugate()
-    if tune[37] > 1.5 or (tune[37] > 0.5 and way.detour):
-        _pursue(way, grid, wanted, velocity, top)
-        return
-    local, last = wanted * back, way.velocity * back
-    if way.detour:
-        speed = min(tune[30], top, 0.4 + length(wanted))
-        for place in range(COMMANDS):
-            angle = math.tau * place / (COMMANDS // 2)
-            fan.set_command(
-                tried,
-                place,
-                scaled(complex(math.cos(angle), math.sin(angle)), speed if place < COMMANDS // 2 else 0.4 * speed),
-            )
-    else:
-        fan.spread(tried, local, 0.0)
-        fan.set_command(tried, FAN_SIZE, limited(last, length(local)))
-    fan.fly(tried, velocity * back, accel)
-    best, least, steps = 0j, math.inf, min(int(tune[19] + 0.5), STEPS)
-    for place in range(COMMANDS):
-        command, end = fan.command_of(tried, place), fan.offset_of(tried, steps, place)
-        coast = scaled(end - fan.offset_of(tried, steps - 1, place), tune[23] / fan.STEP_S)
-        cost = tune[10] * length(command - last) ** 2 + lattice.value_at(grid, end)
-        cost += 0.0 if way.detour else tune[9] * length(command - local) ** 2 + tune[11] * length(command - local)
-        cost += tune[26] * max(lattice.value_at(grid, end + coast) + length(coast) - lattice.value_at(grid, end), 0.0)
-        for step in range(1, steps + 1):
-            if cost < least + 1:
-                offset = fan.offset_of(tried, step, place)
-                metres = length(offset - fan.offset_of(tried, step - 1, place))
-                cost += metres * (lattice.cost_at(grid, offset) + tune[12])
-        if cost < least:
-            best, least = command, cost
-    way.velocity = best * grid.axis
-    if way.detour:
-        way.detour = _DETOUR_TICKS if dot(unit(best), unit(local)) < 0.7 else way.detour - 1
+    _pursue(way, grid, wanted, velocity, top)
 
 
 @kernel

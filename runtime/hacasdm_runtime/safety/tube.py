@@ -29,7 +29,7 @@ CALM_MARGIN_M = 0.3
 
 LEASH_M = 1.0
 """The reference is dragged along by a vehicle farther from it than this, so that no error builds up to a dash."""
-GENTLE_FROM_M, GENTLEST_AT_M = 0.3, 0.6
+GENTLE_FROM_M, GENTLEST_AT_M = 0.18, 0.5
 """The RMS tracking errors between which the limits fall from their rated values to `GENTLEST` of them."""
 GENTLEST = 0.4
 
