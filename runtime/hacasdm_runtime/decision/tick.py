@@ -12,7 +12,7 @@ from hacasdm_runtime.perception.voxel_map import assume_free, forget, roll, tran
 from hacasdm_runtime.planning.formation import carry_forward, keep_formation
 from hacasdm_runtime.planning.way import forget_way
 from hacasdm_runtime.safety.exchange import announce, begin_tick
-from hacasdm_runtime.safety.plan import fly_tick
+from hacasdm_runtime.safety.plan import PLAN_TICKS, fly_tick
 from hacasdm_runtime.safety.shield import commit, restart_plan, shield
 from hacasdm_runtime.safety.tube import choose_pace, ease_limits, measure_tracking, note_error, size_tube
 
@@ -108,7 +108,8 @@ def observe(
 ) -> None:
     """Build `state.observation` at `state.time`, once the drone's own state and all news have been taken in."""
     own, guard = team[state.index], state.guard
-    begin_tick(guard, pairs, state.time)
+    for _ in range(min(begin_tick(guard, pairs, state.time), PLAN_TICKS)):  # peers count on the plan keeping time
+        fly_tick(guard.plan, guard.reference, state.limits)
     if not guard.started:
         restart_plan(guard, state.limits, own.position, own.velocity)
         guard.started = True

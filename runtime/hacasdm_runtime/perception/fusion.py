@@ -3,30 +3,54 @@
 import math
 
 from hacasdm_runtime.geometry import Vector, bearing, body_axes, norm
-from hacasdm_runtime.jit import Record, kernel
+from hacasdm_runtime.jit import Record, inlined, kernel
 from hacasdm_runtime.perception.range_image import COLUMNS, FULL_RANGE, ROWS, SECTORS, UNKNOWN
 from hacasdm_runtime.perception.voxel_map import ALL_LAYERS, LAYERS, SIDE, shifted, u32
+
+
+@inlined
+def _erasable(voxels: Record, patch: Record, row: int, column: int, layers: int) -> int:
+    """The voxels of a patch's column that it shows free on all six sides, or that stand by one which stays occupied."""
+    word, rows, columns = (
+        shifted(patch.free[u32(row), u32(column)], layers),
+        patch.row - voxels.row,
+        patch.column - voxels.column,
+    )
+    within, beside = (word << u32(1) | u32(1)) & (word >> u32(1) | u32(1 << LAYERS - 1)), u32(0)
+    for side in range(4):
+        north, east = row + (side == 0) - (side == 1), column + (side == 2) - (side == 3)
+        word = shifted(patch.free[u32(north), u32(east)], layers)
+        within, beside = within & word, beside | voxels.occupied[u32(north + rows), u32(east + columns)] & ~word
+    return within | beside
 
 
 @kernel
 def merge(voxels: Record, patch: Record, own: bool) -> None:
     """Take in a patch of the drone's `own` image, or of a peer's.
 
-    An occupied voxel must be seen free twice, so that one unknown bin cannot erase a small obstacle. A return from
-    beyond the sensor's sight is too coarse to overrule free space.
+    An occupied voxel must be seen free twice, so that one unknown bin cannot erase a small obstacle. At the edge of
+    what the image shows, a voxel's middle may be in view and the obstacle not, so an obstacle's last voxel stays. A
+    return from beyond the sensor's sight is too coarse to overrule free space.
     """
     rows, columns = patch.row - voxels.row, patch.column - voxels.column
     layers = 0 if patch.planar else patch.layer - voxels.layer
+    top, bottom = max(patch.box[0], -rows), min(patch.box[1], SIDE - rows)
     first, last = max(patch.box[2], -columns), min(patch.box[3], SIDE - columns)
     protected = u32(0) if own else ALL_LAYERS
-    for row in range(max(patch.box[0], -rows), min(patch.box[1], SIDE - rows) if first < last else 0):
+    for row in range(top, bottom if first < last else 0):
         seen, free = patch.free[row, first:], voxels.free[row + rows, first + columns :]
         occupied, by_own = voxels.occupied[row + rows, first + columns :], voxels.own[row + rows, first + columns :]
+        disputed, any_disputed = patch.index, u32(0)
         for place in range(last - first):
             word = shifted(seen[place], layers) & ~(by_own[place] & protected)
             free[place] |= word & ~occupied[place]
-            occupied[place] &= ~word
-            by_own[place] &= ~word
+            disputed[place] = word & occupied[place]
+            any_disputed = u32(any_disputed | disputed[place])
+        for place in range(1, last - first - 1 if any_disputed and top < row < bottom - 1 else 0):
+            if disputed[place]:
+                word = disputed[place] & _erasable(voxels, patch, row, first + place, layers)
+                occupied[place] &= ~word
+                by_own[place] &= ~word
     for hit in range(patch.returns):
         row, column, layer = patch.hit[0, hit] + rows, patch.hit[1, hit] + columns, patch.hit[2, hit] + layers
         if (0 <= row < SIDE) & (0 <= column < SIDE) & (0 <= layer < LAYERS):

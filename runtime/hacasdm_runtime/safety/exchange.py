@@ -2,13 +2,16 @@
 
 import math
 
-from hacasdm_runtime.geometry import length
+from hacasdm_runtime.geometry import clip, length
 from hacasdm_runtime.jit import Array, Record, inlined, kernel
 from hacasdm_runtime.rate import TICK_S
-from hacasdm_runtime.safety.lease import count_votes, hears, is_fresh, renew
+from hacasdm_runtime.safety.lease import SILENT_TICKS, count_votes, hears, is_fresh, renew
 from hacasdm_runtime.safety.message import KNOT_TICKS, KNOTS, NONE
 from hacasdm_runtime.safety.plan import PLAN_TICKS
 from hacasdm_runtime.safety.separation import adopt_offer, make_offers, oldest_kept, read_offer, take_reply, void
+
+SKIPPED_AFTER = 0.75
+"""A tick that comes later than this share of a tick is taken for the next one."""
 
 _LARGEST = 1e7
 
@@ -29,12 +32,15 @@ def hear(guard: Record, pair: Record, message: Record, drones: int, age_s: float
     header, reply = message.header, message.reply[guard.index]
     if header.number <= pair.heard.number or reply.echo > guard.tick or not _is_sound(message):
         return
-    if pair.excused:  # this drone may have crossed their planes
-        void(pair)
+    if pair.excused:
+        if pair.heard.number != NONE and guard.tick - reply.echo > SILENT_TICKS:
+            return  # the message is old, or its sender is deaf: its lease stands until it is echoed
+        void(pair)  # this drone may have crossed their planes
     pair.heard, pair.heard_at, pair.age = header, guard.tick + 1, min(max(age_s / TICK_S, 0.0), PLAN_TICKS)
     if reply.echo > pair.echo:
         pair.echo, pair.answered_at = reply.echo, guard.tick
-    pair.excused, pair.may_excuse = False, reply.echo != NONE and is_fresh(pair, guard.tick)
+    pair.excused = False
+    pair.may_excuse |= is_fresh(pair, guard.tick)
     for index in range(drones):
         pair.hears[index] = message.reply[index].echo != NONE
     take_reply(pair, pair.echo, reply.keeps)
@@ -56,13 +62,16 @@ def forget_peer(pair: Record) -> None:
 
 
 @kernel
-def begin_tick(guard: Record, pairs: Array, time: float) -> None:
-    guard.tick += max(round((time - guard.time) / TICK_S), 1) if math.isfinite(guard.time) else 1
-    guard.time = time
-    count_votes(guard.lease, pairs, guard.index, guard.tick)
+def begin_tick(guard: Record, pairs: Array, time: float) -> int:
+    """Count the ticks since the last, and return how many were skipped. The count keeps within a tick of the clock."""
+    guard.time = guard.time if math.isfinite(guard.time) else time - TICK_S
+    ticks = int(clip((time - guard.time) / TICK_S + 1 - SKIPPED_AFTER, 1.0, _LARGEST))
+    guard.tick, guard.time = guard.tick + ticks, clip(guard.time + ticks * TICK_S, time - TICK_S, time + TICK_S)
+    count_votes(guard, pairs)
     for index in range(len(pairs)):
         if index != guard.index and not pairs[index].offers:
             read_offer(pairs[index], guard.tick)
+    return ticks - 1
 
 
 @kernel

@@ -1,7 +1,8 @@
 """The test that every plan must pass: how deep its tube reaches into where it may not be.
 
 A vehicle that is already too near something cannot help where its path starts. That much is forgiven for the first
-ticks, and less and less after them, so that a plan passes only if it leads out.
+ticks, and less and less after them, so that a plan passes only if it leads out. The map, the fence and each peer are
+forgiven apart, so that being near one is no licence to near another.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from hacasdm_runtime.geometry import length, to_segment
 from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.perception.distance_field import DISTANCE_FIELD, REACH_CELLS, distance_at, mark_unseen, transform
-from hacasdm_runtime.safety.lease import depth_in_lease, overreach_all
+from hacasdm_runtime.safety.lease import depth_by_silent, overreach_all
 from hacasdm_runtime.safety.message import MOST_PEERS, NONE
 from hacasdm_runtime.safety.plan import PLAN_TICKS
 from hacasdm_runtime.safety.separation import PLANES, depth_at, depth_through, peer_at
@@ -23,6 +24,7 @@ _FORGIVEN = np.interp(np.arange(PLAN_TICKS), (4, 14), (1, 0))
 
 OBSTACLES = record(
     ("unseen", DISTANCE_FIELD),  # to space that is not known to be free, at the plan's heights
+    ("start_depth", "f8"),  # of the tube in that, where the last plan has it now: no change of height is forgiven more
     ("deep", "?"),  # the last plan is well inside that, so that it may hide what is nearer still
     ("at_hull", DISTANCE_FIELD),  # then: the same, at the hull's heights alone
     ("hull_room", "f8"),  # and the least distance in it that any plan may have
@@ -60,22 +62,30 @@ def _beyond(depth: float, first: float, tick: int, forgiving: bool) -> float:
     return depth - max(first, 0.0) * _FORGIVEN[tick] if forgiving else depth
 
 
+@inlined
+def depth_in_unseen(unseen: Record, place: complex, radius: float) -> float:
+    return min(radius, REACH_CELLS * unseen.cell - 1e-3) - distance_at(unseen, place)
+
+
 @kernel
 def depth_in_world(obstacles: Record, tube: Record, path: Array, forgiving: bool) -> float:
     """Into space that is not known to be free, or through the fence."""
-    deepest, first, unseen = -math.inf, 0.0, obstacles.unseen
+    deepest, first = -math.inf, 0.0
     for tick in range(PLAN_TICKS):
         step = path[tick] - path[max(tick - 1, 0)]
-        if tick and step == 0:
+        if 0 < tick < PLAN_TICKS - 1 and step == 0:
             continue
         # A wider disc at each tick covers the tube between two.
         radius = math.sqrt(tube.radius**2 + 0.25 * (step.real**2 + step.imag**2))
-        depth = min(radius, REACH_CELLS * unseen.cell - 1e-3) - distance_at(unseen, path[tick])
-        for edge in range(obstacles.edges):
-            to_edge = to_segment(path[tick], obstacles.edge[edge, 0], obstacles.edge[edge, 1])
-            depth = max(depth, tube.site_radius + 0.5 * length(step) - length(to_edge))
-        first = depth if tick == 0 else first
-        deepest = max(deepest, _beyond(depth, first, tick, forgiving))
+        depth = depth_in_unseen(obstacles.unseen, path[tick], radius)
+        deepest = max(deepest, _beyond(depth, obstacles.start_depth, tick, forgiving))
+        if obstacles.edges:
+            nearest = math.inf
+            for edge in range(obstacles.edges):
+                nearest = min(nearest, length(to_segment(path[tick], obstacles.edge[edge, 0], obstacles.edge[edge, 1])))
+            depth = tube.site_radius + 0.5 * length(step) - nearest
+            first = depth if tick == 0 else first
+            deepest = max(deepest, _beyond(depth, first, tick, forgiving))
     return deepest
 
 
@@ -91,7 +101,13 @@ def depth_in_peers(obstacles: Record, guard: Record, pairs: Array, path: Array, 
 @inlined
 def _depth_in_peer(pair: Record, guard: Record, path: Array, forgiving: bool) -> float:
     tick, radius = guard.tick, guard.tube.site_radius
-    depth = -math.inf if pair.agreed != NONE or not pair.excused else math.inf
+    depth = -math.inf
+    if pair.excused:
+        first = depth_by_silent(pair, tick, 0, path[0], radius)
+        for later in range(PLAN_TICKS):
+            inside = depth_by_silent(pair, tick, later, path[later], radius)
+            depth = max(depth, _beyond(inside, first, later, forgiving))
+        return max(depth, depth_by_silent(pair, tick, PLAN_TICKS, path[PLAN_TICKS - 2], radius))
     for slot in range(PLANES if pair.offers else 1):
         plane = pair.planes[slot]
         if plane.number != NONE:
@@ -104,13 +120,7 @@ def _depth_in_peer(pair: Record, guard: Record, path: Array, forgiving: bool) ->
     if not pair.offers and pair.planes[1].number != NONE and depth > 0:
         offered = depth_through(pair.planes[1], tick, path, radius)
         depth = offered if offered <= 0 else depth  # it would then be adopted
-    if pair.excused:
-        inside, first = -math.inf, depth_in_lease(pair.heard, path[0], radius)
-        for later in range(PLAN_TICKS):
-            lenient = forgiving and pair.agreed == NONE
-            inside = max(inside, _beyond(depth_in_lease(pair.heard, path[later], radius), first, later, lenient))
-        depth = min(depth, inside)
-    elif not pair.heard.steered and pair.heard.number != NONE:  # it may not keep to any plane
+    if not pair.heard.steered and pair.heard.number != NONE:  # it may not keep to any plane
         first = radius + pair.heard.radius - length(peer_at(pair, tick, 0) - path[0])
         for later in range(PLAN_TICKS):
             near = radius + pair.heard.radius - length(peer_at(pair, tick, later) - path[later])

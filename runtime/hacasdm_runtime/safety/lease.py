@@ -5,14 +5,17 @@ newest, so without answers it soon stops. A peer that a majority of the fleet no
 are not awaited, and its plane may be crossed outside its lease.
 
 Two drones never excuse each other on stale news. One that is excused has itself gone without a majority's answers, and
-after that it may excuse only peers that it has heard afresh.
+after that it may excuse only peers that it has heard afresh. docs/safety.md has the argument.
 """
+
+import math
 
 from hacasdm_runtime.geometry import clip, length, to_segment
 from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.rate import TICK_S
 from hacasdm_runtime.safety.message import KNOT_TICKS, NONE
 from hacasdm_runtime.safety.plan import PLAN_TICKS
+from hacasdm_runtime.safety.separation import PLANES, depth_at
 
 SILENT_TICKS = 25
 """A drone no longer hears a peer after this long."""
@@ -22,6 +25,7 @@ LEASES = 16
 LEAST_LEASE_M, WIDEST_LEASE_M = 0.6, 8.0
 _SPARE_S = 0.4  # a lease lasts this much longer than answers take, at the speed that the drone would like
 _ROUND_TRIP_SHARE = 0.1
+_BULGE_M = 0.1  # a path is held to a lease at its knots, and may curve out this far between two
 
 LEASE = record(
     ("start", "c16", LEASES),
@@ -52,9 +56,18 @@ def _weight(index: int) -> int:
 
 
 @kernel
-def count_votes(lease: Record, pairs: Array, own: int, tick: int) -> None:
+def _keeps_out(guard: Record, peer: Record) -> bool:
+    """Without a plane, nothing says which way out of a peer's lease is safe."""
+    outside = True
+    for tick in range(PLAN_TICKS):
+        outside &= depth_in_lease(peer, guard.plan.path[tick], guard.tube.site_radius) <= 0
+    return outside
+
+
+@kernel
+def count_votes(guard: Record, pairs: Array) -> None:
     """Excuse the peers that a majority does not hear, and drop the leases that every other peer has seen replaced."""
-    majority = len(pairs) + 1
+    lease, own, tick, majority = guard.lease, guard.index, guard.tick, len(pairs) + 1
     fresh = answering = _weight(own)
     for index in range(len(pairs)):
         if index != own:
@@ -71,9 +84,10 @@ def count_votes(lease: Record, pairs: Array, own: int, tick: int) -> None:
         if not pair.excused and (never_heard or (pair.may_excuse and not hears(pair, tick))):
             votes = _weight(own)
             for voter in range(len(pairs)):
-                if voter != own and is_fresh(pairs[voter], tick) and not pairs[voter].hears[index]:
+                listened = pairs[voter].heard.number > SILENT_TICKS  # one that has just started has heard nobody yet
+                if listened and is_fresh(pairs[voter], tick) and not pairs[voter].hears[index]:
                     votes += _weight(voter)
-            pair.excused = votes >= majority
+            pair.excused = votes >= majority and (never_heard or pair.agreed != NONE or _keeps_out(guard, pair.heard))
         oldest = oldest if pair.excused else min(oldest, pair.echo)
     lease.round_trip += _ROUND_TRIP_SHARE * (min(tick - oldest, 2 * FRESH_TICKS) - lease.round_trip)
     for place in range(LEASES):
@@ -110,7 +124,7 @@ def renew(lease: Record, header: Record, path: Array, speed: float) -> None:
             lease.radius[place] = max(wanted, overreach(start, end, 0.0, path) + LEAST_LEASE_M)
             break
     place = lease.newest
-    lease.last_sent[place], header.lease_radius = header.number, lease.radius[place]
+    lease.last_sent[place], header.lease_radius = header.number, lease.radius[place] + _BULGE_M
     header.lease[0], header.lease[1] = lease.start[place] - header.origin, lease.end[place] - header.origin
 
 
@@ -119,3 +133,13 @@ def depth_in_lease(peer: Record, place: complex, radius: float) -> float:
     """How far a tube about `place` reaches into all that a peer's last message lets it fly through."""
     nearest = to_segment(place - peer.origin, complex(peer.lease[0]), complex(peer.lease[1]))
     return peer.lease_radius + peer.radius + radius - length(nearest)
+
+
+@kernel
+def depth_by_silent(pair: Record, tick: int, later: int, place: complex, radius: float) -> float:
+    """How far a tube reaches into where an excused peer may be: within its lease, and on its side of their plane."""
+    inside, through = depth_in_lease(pair.heard, place, radius), math.inf if pair.agreed == NONE else -math.inf
+    for slot in range(PLANES):
+        if pair.planes[slot].number != NONE:
+            through = max(through, depth_at(pair.planes[slot], tick, later, place, radius))
+    return min(inside, through)

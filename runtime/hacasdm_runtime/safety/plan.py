@@ -152,6 +152,14 @@ def trace_vertical(plan: Record, reference: Record) -> None:
 
 
 @kernel
+def ends_at_rest(plan: Record, reference: Record) -> bool:
+    level, vertical = reference.level.velocity, reference.vertical.velocity
+    for tick in range(PLAN_TICKS):
+        level, vertical = level + scaled(plan.level[tick], TICK_S), vertical + scaled(plan.vertical[tick], TICK_S)
+    return length(level) + length(vertical) < 1e-6
+
+
+@kernel
 def fly_tick(plan: Record, reference: Record, limits: Record) -> None:
     """Move the reference a tick along a plan, and leave the rest of the plan."""
     for motion, accelerations in ((reference.level, plan.level), (reference.vertical, plan.vertical)):

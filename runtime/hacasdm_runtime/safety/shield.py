@@ -12,12 +12,21 @@ from hacasdm_runtime.jit import Array, Record, inlined, kernel, record
 from hacasdm_runtime.perception.distance_field import mark_unseen, transform
 from hacasdm_runtime.perception.voxel_map import LAYER_ASPECT, holds_depths, layers_between
 from hacasdm_runtime.safety.exchange import is_separated
-from hacasdm_runtime.safety.invariant import OBSTACLES, depth_in_peers, depth_in_world, gather, guard_hull, spares_hull
+from hacasdm_runtime.safety.invariant import (
+    OBSTACLES,
+    depth_in_peers,
+    depth_in_unseen,
+    depth_in_world,
+    gather,
+    guard_hull,
+    spares_hull,
+)
 from hacasdm_runtime.safety.lease import LEASE
 from hacasdm_runtime.safety.plan import (
     PLAN,
     PLAN_TICKS,
     REFERENCE,
+    ends_at_rest,
     plan_level,
     plan_vertical,
     start_from,
@@ -107,10 +116,13 @@ def shield(
     plan, trial, reference, tube = guard.plan, work.trial, guard.reference, guard.tube
     speed = max(length(reference.level.velocity), length(command), _LEAST_FAN_MPS)
     gather(work.obstacles, guard, pairs, fence, 2.0 + speed * (1.5 + speed / (2 * limits.accel)))
+    if not ends_at_rest(plan, reference):  # it took over at a speed that one plan is too short to lose
+        commit(guard, limits, 0j, 0.0)
     trace_level(plan, reference, limits)
     trace_vertical(plan, reference)
     work.slab, work.obstacles.deep = 0, False
     _look_between(work, voxels, tube, plan.top, plan.bottom)
+    work.obstacles.start_depth = depth_in_unseen(work.obstacles.unseen, plan.path[0], tube.radius)
     in_world = depth_in_world(work.obstacles, tube, plan.path, False)
     in_peers = depth_in_peers(work.obstacles, guard, pairs, plan.path, False)
     holds = max(in_world, in_peers) <= SLACK_M
