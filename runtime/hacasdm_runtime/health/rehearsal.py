@@ -36,7 +36,7 @@ def make_deciders(bundle: Bundle, backend: str = "numba") -> list[Decider]:
     fleet = _fleet(bundle)
     route = _route(fleet)
     deciders = [Decider(bundle, fleet, index, route, _FENCE, backend=backend) for index in range(len(fleet.drones))]
-    for decider, pad in zip(deciders, route.start_slots(), strict=True):
+    for decider, pad in zip(deciders, route.start_slots() * (1, 1, 0), strict=True):
         decider.clear_pad(pad)
     return deciders
 
