@@ -13,7 +13,7 @@ from hacasdm_trainer.baselines.base import Baseline, choose
 from hacasdm_trainer.baselines.replay import Replay, Transitions
 from hacasdm_trainer.experience.collector import Rollout
 from hacasdm_trainer.experience.roster import Roster
-from hacasdm_trainer.learning.learner import DISCOUNT, SAMPLES_A_STEP
+from hacasdm_trainer.learning.learner import DISCOUNT, EPOCHS, SAMPLES_A_STEP
 from hacasdm_trainer.losses.policy_gradient import residual_loss
 from hacasdm_trainer.networks.critic import VALUE_SCALE
 from hacasdm_trainer.networks.policy import Policy
@@ -22,7 +22,7 @@ from hacasdm_trainer.settings import Settings
 
 class Haddpg(Baseline):
     learning_rate = 5.6e-4
-    replays = 1.0
+    replays = EPOCHS
     """How often a decision is learned from, on average."""
     ticks_ahead = 5
     following = 0.05

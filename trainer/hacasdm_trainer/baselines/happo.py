@@ -15,7 +15,6 @@ LARGEST_LOG_FACTOR = 1.0
 
 class Happo(OnPolicy):
     learning_rate = 1.1e-3
-    epochs = 1
 
     def _learn(self, rollouts: Sequence[Rollout], steer: bool) -> None:
         critic = self._model.critic
@@ -29,9 +28,8 @@ class Happo(OnPolicy):
             weighted = whole._replace(advantage=whole.advantage * self._factor(log_ratio))
             own = Experience(*(self._roster.by_class(column)[index] for column in weighted))
             policy = self._model.policy(index)
-            for _ in range(self.epochs):
-                for batch in self._minibatches([own]):
-                    self.optimiser.descend(self._action_loss(choose(policy, batch.normalised), batch), policy)
+            for batch in self._minibatches([own]):
+                self.optimiser.descend(self._action_loss(choose(policy, batch.normalised), batch), policy)
             if index != turns[-1]:
                 with torch.no_grad():
                     updated = choose(policy, own.normalised).log_probability(own.action)

@@ -31,14 +31,16 @@ from hacasdm_trainer.settings import Settings
 LEARNING_RATE = 5.6e-4
 """At `SAMPLES_A_STEP`. It grows with the square root of a larger step's samples."""
 DISCOUNT = 0.94
-TRACE = 0.65
+TRACE = 0.8
+EPOCHS = 3
+"""Passes over each rollout. Flying a decision costs about six times as much as learning from it once."""
 SAMPLES_A_STEP = 2000
 SCD_WEIGHT = 0.003
 """Eq. 2's alpha."""
 TCD_WEIGHT = 0.02
 """And its beta."""
 ADVICE_WEIGHT = 2.0
-RESIDUAL_WEIGHT = 1.0
+RESIDUAL_WEIGHT = 0.2
 """Without it, actions drift wherever the advantages say little, and undo the planner's detours."""
 DIVERSITY_WEIGHT = 0.1
 ENTROPY_WEIGHT = 0.003
@@ -173,12 +175,13 @@ class Learner:
         return loss
 
     def _minibatches(self, batches: list[Batch]) -> Iterator[Batch]:
-        """Whole ticks in random order: every tick holds every team, and many independent worlds."""
+        """Whole ticks in random order, `EPOCHS` times over: every tick holds every team, and many independent worlds."""
         whole = batches[0]
         if len(batches) > 1:
             whole = type(whole)(*(torch.cat(column) for column in zip(*batches, strict=True)))
-        for rows in torch.randperm(len(whole[0])).split(max(round(SAMPLES_A_STEP / self._roster.drones), 1)):
-            yield type(whole)(*(column[rows] for column in whole))
+        for _ in range(EPOCHS):
+            for rows in torch.randperm(len(whole[0])).split(max(round(SAMPLES_A_STEP / self._roster.drones), 1)):
+                yield type(whole)(*(column[rows] for column in whole))
 
     def _note(self, name: str, values: Tensor) -> Tensor:
         self._figures[name].append(values.detach().mean())
