@@ -11,7 +11,7 @@ from hacasdm_runtime.planning.fence import RETURN_MPS, way_back
 from hacasdm_runtime.planning.formation import HEIGHT_GAIN, SLOT_GAIN
 from hacasdm_runtime.planning.lattice import COLUMNS, point
 from hacasdm_runtime.planning.way import add_peer, find_way, lay_lattice, note_progress
-from hacasdm_runtime.safety.lease import depth_in_lease
+from hacasdm_runtime.safety.lease import depth_by_silent
 from hacasdm_runtime.safety.message import NONE
 from hacasdm_runtime.safety.plan import PLAN_TICKS
 from hacasdm_runtime.safety.separation import depth_at, peer_at
@@ -110,17 +110,8 @@ def _add_silent(guard: Record, pair: Record, lattice: Record) -> None:
     radius = guard.tube.site_radius
     for row in range(lattice.first, lattice.last + 1):
         for column in range(COLUMNS):
-            room = -_depth_by_silent(guard, pair, point(lattice, row, column), radius)
+            room = -depth_by_silent(pair, guard.tick, PLAN_TICKS, point(lattice, row, column), radius)
             lattice.room[row, column] = min(lattice.room[row, column], room)
-
-
-@inlined
-def _depth_by_silent(guard: Record, pair: Record, place: complex, radius: float) -> float:
-    through = math.inf if pair.agreed == NONE else -math.inf
-    for slot in range(len(pair.planes) if pair.offers else 1):
-        if pair.planes[slot].number != NONE:
-            through = max(through, depth_at(pair.planes[slot], guard.tick, PLAN_TICKS, place, radius))
-    return min(through, depth_in_lease(pair.heard, place, radius))
 
 
 @kernel
@@ -140,7 +131,7 @@ def _land(state: Record, voxels: Record, pairs: Array, fence: Array, work: Recor
             if pair.excused:
                 for row in range(land.SIDE):
                     for column in range(land.SIDE):
-                        if _depth_by_silent(guard, pair, land.candidate(landing, row, column), tube.site_radius) > 0:
+                        if depth_by_silent(pair, guard.tick, PLAN_TICKS, land.candidate(landing, row, column), tube.site_radius) > 0:
                             work.landing.score[row, column] = -math.inf
             elif index != state.index and pair.heard.number != NONE:
                 apart = pair.heard.radius + tube.site_radius
