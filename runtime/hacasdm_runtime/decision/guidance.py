@@ -8,17 +8,26 @@ from hacasdm_runtime.jit import Array, Record, inlined, kernel
 from hacasdm_runtime.perception.distance_field import REACH_CELLS, mark_line, mark_occupied, mark_unseen, transform
 from hacasdm_runtime.planning import landing as land
 from hacasdm_runtime.planning.fence import RETURN_MPS, way_back
-from hacasdm_runtime.planning.formation import HEIGHT_GAIN, SLOT_GAIN
-from hacasdm_runtime.planning.lattice import COLUMNS, point
-from hacasdm_runtime.planning.way import add_peer, find_way, lay_lattice, note_progress
+from hacasdm_runtime.planning.formation import HEIGHT_GAIN
+from hacasdm_runtime.planning.lattice import COLUMNS, ROWS, point
+from hacasdm_runtime.planning.way import (
+    add_map,
+    add_peer,
+    find_way,
+    note_progress,
+    orient,
+    planning_radius,
+    unseen_toll,
+)
 from hacasdm_runtime.safety.lease import depth_by_silent
 from hacasdm_runtime.safety.message import NONE
 from hacasdm_runtime.safety.plan import PLAN_TICKS
-from hacasdm_runtime.safety.separation import depth_at, peer_at
+from hacasdm_runtime.safety.separation import peer_at
 
 _LEAD_S = 0.15  # the look-ahead starts with the velocity that the reference's acceleration gives after this long
 _LEAST_WISH_MPS = 0.25
-_PEER_HORIZON_CELLS = 90
+_HORIZON_CELLS = 90  # to the corners of the map
+_SPARE_HEIGHT_M = 0.03
 
 
 @inlined
@@ -34,55 +43,40 @@ def guide(
     """Set `state.nominal` and its sink, and leave in `work.occupied` the distances to what is mapped."""
     formation, limits, way, tube = state.formation, state.limits, state.way, state.guard.tube
     place, down = state.guard.reference.level.position, state.guard.reference.vertical.position.real
-    cruise, wanted, gain = formation.cruise, formation.velocity, state.tune[22]
+    course, wanted = formation.course, formation.velocity
     sink = clip(formation.sink + HEIGHT_GAIN * way.dodge, -limits.climb, limits.climb)
     to_goal = length(level(formation.slot_error) + level(formation.route_error)) + formation.to_go
+    if formation.look:
+        to_goal = length(formation.look)
     if landing:
         wanted, sink = _land(state, voxels, pairs, fence, work)
-        cruise, to_goal = 0j, length(state.landing.place - place)
+        course, to_goal = 0j, length(state.landing.place - place)
     elif hold:
-        cruise, wanted, sink = 0j, 0j, 0.0
+        course, wanted, sink = 0j, 0j, 0.0
     state.way_back = way_back(fence, level(team[state.index].now), level(formation.centre))
 
-    field, spare = work.occupied, state.tune[13]
-    mark_occupied(field, voxels, down - tube.half_height - spare, down + tube.half_height + spare)
+    field = work.occupied
+    mark_occupied(field, voxels, down - tube.half_height - _SPARE_HEIGHT_M, down + tube.half_height + _SPARE_HEIGHT_M)
     for edge in range(0 if state.way_back else len(fence)):
-        if length(to_segment(place, fence[edge, 0], fence[edge, 1])) < _PEER_HORIZON_CELLS * voxels.cell:
+        if length(to_segment(place, fence[edge, 0], fence[edge, 1])) < _HORIZON_CELLS * voxels.cell:
             mark_line(field, fence[edge, 0], fence[edge, 1])
     transform(field)
 
-    note_progress(way, place, state.guard.reference.level.velocity, wanted, state.tune)
+    note_progress(way, place, state.guard.reference.level.velocity, wanted)
     state.nominal_sink = sink
     if state.way_back:
         way.velocity, formation.residual_gain = scaled(state.way_back, min(RETURN_MPS, limits.speed)), 0.0
     elif length(wanted) < _LEAST_WISH_MPS:
         way.velocity, way.detour = wanted, 0
     else:
-        for k in range(56):
-            work.lattice.tune[k] = state.tune[k]
-        radius = tube.creep_radius + state.tune[47] + state.tune[36] * min(way.marks, 3) if way.detour else tube.full_radius + state.tune[14]
-        radius = min(radius, (REACH_CELLS - 2) * voxels.cell)
-        work.lattice.tune[2] *= 1 + state.tune[48] * way.marks
-        work.lattice.tune[5] *= 1 + 0.5 * state.tune[48] * way.marks
+        radius = min(planning_radius(way, tube.full_radius, tube.creep_radius), (REACH_CELLS - 2) * voxels.cell)
+        toll = unseen_toll(team[state.index].sight, tube.radius, limits.speed, limits.accel)
         mark_unseen(work.unseen, voxels, down - tube.half_height, down + tube.half_height)
         transform(work.unseen)
-        room = max(team[state.index].sight - tube.radius - 0.2, 0.15)
-        toll = (
-            state.tune[29] * max(1.5 * limits.speed / math.sqrt(2 * limits.accel * room) - 1, 0.0)
-            + state.tune[31] * 0.3
-        )
-        lay_lattice(way, work.lattice, field, work.unseen, toll, radius, place, cruise, wanted, gain)
-        _add_peers(state, team, pairs, work.lattice, wanted, _PEER_HORIZON_CELLS * voxels.cell)
-        find_way(
-            way,
-            work.lattice,
-            work.fan,
-            wanted,
-            soon(state),
-            to_goal,
-            state.tune[15] * limits.accel,
-            formation.top_speed,
-        )
+        orient(way, work.lattice, voxels.cell, place, course, wanted)
+        add_map(way, work.lattice, field, work.unseen, radius, toll)
+        _add_peers(state, team, pairs, work.lattice, wanted, _HORIZON_CELLS * voxels.cell)
+        find_way(way, work.lattice, wanted, soon(state), to_goal, formation.top_speed)
     state.nominal = way.velocity
 
 
@@ -99,16 +93,14 @@ def _add_peers(state: Record, team: Array, pairs: Array, lattice: Record, wanted
         velocity = level(peer.velocity) if peer.known else 0j
         place = peer_at(pair, guard.tick, 0) + scaled(velocity, state.limits.delay)
         if length(place - lattice.origin) < horizon:
-            add_peer(
-                lattice, place, velocity, pair.heard.radius + guard.tube.site_radius + state.tune[16], length(wanted)
-            )
+            add_peer(lattice, place, velocity, pair.heard.radius + guard.tube.site_radius, length(wanted))
 
 
 @kernel
 def _add_silent(guard: Record, pair: Record, lattice: Record) -> None:
     """A silent peer is somewhere in its lease, on its side of their plane."""
     radius = guard.tube.site_radius
-    for row in range(lattice.first, lattice.last + 1):
+    for row in range(lattice.first, ROWS):
         for column in range(COLUMNS):
             room = -depth_by_silent(pair, guard.tick, PLAN_TICKS, point(lattice, row, column), radius)
             lattice.room[row, column] = min(lattice.room[row, column], room)
@@ -131,7 +123,12 @@ def _land(state: Record, voxels: Record, pairs: Array, fence: Array, work: Recor
             if pair.excused:
                 for row in range(land.SIDE):
                     for column in range(land.SIDE):
-                        if depth_by_silent(pair, guard.tick, PLAN_TICKS, land.candidate(landing, row, column), tube.site_radius) > 0:
+                        if (
+                            depth_by_silent(
+                                pair, guard.tick, PLAN_TICKS, land.candidate(landing, row, column), tube.site_radius
+                            )
+                            > 0
+                        ):
                             work.landing.score[row, column] = -math.inf
             elif index != state.index and pair.heard.number != NONE:
                 apart = pair.heard.radius + tube.site_radius

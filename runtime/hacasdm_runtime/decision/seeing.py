@@ -15,6 +15,7 @@ CAMERA_SILENCE_S = 0.7
 BORROWED_CAMERAS = 4
 
 _FARTHEST_M = 8.0  # from the drone to what a camera covers
+_WORST_ACCURACY_M = 0.15  # with less, borrowed images would widen its tube by more than they are worth
 _MASK_M = 0.2  # beyond a peer's hull
 _MASK_MPS2 = 3.0  # what it may have done since its last report
 _OUTDATED_S = 2.0  # a peer that has been silent for longer is mapped as the obstacle that it is
@@ -28,13 +29,15 @@ def is_blind(state: Record) -> bool:
 
 @kernel
 def choose_cameras(state: Record, team: Array, work: Record) -> None:
-    """Borrow from the few peers that best cover the way ahead. A duller camera than its own would only blur its map."""
+    """Borrow from the few peers that best cover the way ahead. A camera no sharper than its own only blurs its map."""
     own = team[state.index]
     clear_ranking(work)
     for index in range(len(team)):
         peer = team[index]
         peer.fused = False
-        useful = state.sharing and (peer.sight > own.sight * state.tune[49] or is_blind(state))
+        useful = state.sharing and (
+            (peer.sight > own.sight and state.limits.accuracy <= _WORST_ACCURACY_M) or is_blind(state)
+        )
         if useful and peer.known and index != state.index and state.time - peer.time < PREDICT_S:
             covered = level(peer.now) + scaled(state.formation.along, 0.5 * peer.sight - 2.0)
             cost = length(covered - level(own.now)) - 0.5 * peer.sight
@@ -58,6 +61,8 @@ def mask_peers(state: Record, team: Array, image: Record) -> None:
 
 @kernel
 def take_patch(state: Record, voxels: Record, patch: Record, source: int, time: float) -> None:
+    if patch.planar and not state.planar and source != state.index:  # it would clear heights that nobody has seen
+        return
     merge(voxels, patch, source == state.index)
     if source == state.index:
         state.camera_time = max(state.camera_time, time)

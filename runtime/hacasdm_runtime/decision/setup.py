@@ -29,7 +29,6 @@ PAD_CLEARANCE_M = 1.0
 """From the middle of a pad to the nearest obstacle. A large drone needs more."""
 CELL_STEP_M = 0.05
 FINEST_CELL_M = 0.1
-TUNE = [0.322, 1.757, 7.084, 34.955, 0.211, 38.157, 0.536, 1.822, 0.095, 0.067, 0.03, 0.034, -0.187, 0.055, 0.051, 0.95, 0.102, 0.24, 1.5, 4.559, 0.32, 1.409, 1.493, 0.139, 1.956, 0.353, 1.603, 1.422, 0.597, 1.918, 1.577, 0.166, 0.395, 1.134, 16.372, 0.733, 0.03, 2, -1, 1.836, 0.26, 0.719, 0.369, 1.159, 0.506, 0.382, 0.827, 0.012, 1.58, 1.01, -0.112, 0.904, 0.784, 2.108, 0, 0]  # fmt: skip
 
 
 def configure(
@@ -52,7 +51,7 @@ def configure(
     vehicles = [everyone[index] for index in own]
     lags = {name: held.lag_s for name, held in handling.items()}
     states["index"], states["shield"], states["sharing"] = own, shield, sharing
-    states["tune"] = TUNE
+    states["planar"] = [not vehicle.camera.vertical_view_deg for vehicle in vehicles]
     limits = states["limits"]
     limits["speed"] = [vehicle.speed_mps for vehicle in vehicles]
     limits["accel"] = [vehicle.accel_mps2 for vehicle in vehicles]

@@ -32,6 +32,7 @@ STATE = record(
     ("shield", "?"),
     ("audit", "?"),  # with the shield off, still work out the correction that it would have made
     ("sharing", "?"),
+    ("planar", "?"),  # its camera has no vertical view
     ("pad_radius", "f8"),  # of the column that is clear about its pad, m
     ("rated", LIMITS),  # what its class and its autopilot's parameters allow
     ("limits", LIMITS),  # what it is flown at
@@ -59,7 +60,6 @@ STATE = record(
     ("setpoint", SETPOINT),
     ("correction", "f8"),  # how far the shield moved this tick's command, m/s
     ("shielded_action", "f4", 2),  # the horizontal action that would have given its command
-    ("tune", "f8", 56),
 )
 """All that one drone remembers from tick to tick, apart from its map, its team and its pairs."""
 

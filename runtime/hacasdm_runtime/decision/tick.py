@@ -14,7 +14,7 @@ from hacasdm_runtime.planning.way import forget_way
 from hacasdm_runtime.safety.exchange import announce, begin_tick
 from hacasdm_runtime.safety.plan import PLAN_TICKS, fly_tick
 from hacasdm_runtime.safety.shield import commit, restart_plan, shield
-from hacasdm_runtime.safety.tube import choose_pace, ease_limits, measure_tracking, note_error, size_tube
+from hacasdm_runtime.safety.tube import choose_pace, ease_limits, growth, measure_tracking, note_error, size_tube
 
 SHIELDED_MPS = 0.1
 """A correction larger than this counts as the shield acting."""
@@ -76,7 +76,7 @@ def _take_stock(state: Record, voxels: Record, team: Array, work: Record) -> Non
     if state.on_pad:
         clear_pad(state, voxels, own.now[2])
     assume_free(voxels, level(own.now), tube.hull, own.now[2] - tube.hull, own.now[2] + tube.hull)
-    size_tube(tube, state.limits.accuracy, voxels.cell, state.time - state.borrowed_time < _BORROWED_S, state.tune)
+    size_tube(tube, state.limits.accuracy, voxels.cell, state.time - state.borrowed_time < _BORROWED_S)
 
 
 @kernel
@@ -117,7 +117,7 @@ def observe(
     ease_limits(guard.tube, state.rated, state.limits)
     _take_stock(state, voxels, team, work)
     state.on_pad &= length(level(own.now) - state.pad) < state.pad_radius and not land
-    keep_formation(state.formation, team, state.index, route, state.limits, max(guard.tube.site_radius - guard.tube.hull - 0.33, 0.0), state.tune)
+    keep_formation(state.formation, team, state.index, route, state.limits, growth(guard.tube))
     if not land:
         _forget_landing(state.landing)
     guide(state, voxels, team, pairs, fence, hold, land, work)
@@ -145,6 +145,7 @@ def act(
     for place in range(ACTION_SIZE):
         sound &= abs(action[place]) < 1e6
     command, sink, turn = state.nominal, state.nominal_sink, 0.0
+    sound &= length(command) + abs(sink) < 1e6
     if hold:
         formation.stalled = 0.0
     elif sound:
@@ -158,6 +159,7 @@ def act(
     command = limited(command, math.sqrt(max(limits.speed**2 - sink**2, 0.0)))
     if length(command) > 0 or not hold:
         aim = command + scaled(formation.along, 0.0 if hold else _AIM_ALONG_MPS)
+        aim = formation.look if formation.look and not hold else aim
         turn += _AIM_GAIN * wrap(bearing(aim.real, aim.imag) - state.yaw) if length(aim) > 0.1 else 0.0
     turn = _LOOK_AROUND_RPS if landing.looking > 0 else turn
 
@@ -168,7 +170,9 @@ def act(
         edges = fence[: 0 if state.way_back else len(fence)]  # none bars the way back
         safe, safe_sink = shield(guard, limits, voxels, pairs, edges, band, command, sink, work.shield)
         state.correction = norm(length(safe - command), safe_sink - sink)
-        choose_pace(guard.tube, length(guard.reference.level.velocity), length(safe) < 0.5 * length(command), guard.room)
+        choose_pace(
+            guard.tube, length(guard.reference.level.velocity), length(safe) < 0.5 * length(command), guard.room
+        )
         added = in_route_frame(state, safe - state.nominal)
         state.shielded_action[0], state.shielded_action[1] = added.real / ACTION_SCALE[0], added.imag / ACTION_SCALE[1]
     if not state.shield:

@@ -17,13 +17,21 @@ SILENCE_S = 3.0
 PREDICT_S = 0.9
 """A member is taken to fly on for at most this long after its last report."""
 
-SLOT_GAIN = 1.2  # 1/s
-_ROUTE_GAIN = 0.5
-_GOAL_GAIN = 1.1
-HEIGHT_GAIN = 1.5
-_PREVIEW_M = 0.5
+ALONG_GAIN, ACROSS_GAIN, HEIGHT_GAIN = 1.5, 1.3, 1.5
+"""How fast a drone closes on its slot, 1/s."""
+
+_ROUTE_GAIN, _GOAL_GAIN = 0.5, 1.1  # likewise the team on the route, and on the goal
+_FARTHEST_PULL_M, _FARTHEST_HOMING_M = 2.5, 2.0
+_PREVIEW_M, _PREVIEW_S = 0.5, 0.3
 _SETTLING_M = 2.0
+_LAST_M = 3.0  # of the route: here a drone makes straight for its slot, whichever way that lies
 _PATIENCE_S = 2.5
+_WAITS_FROM_M, _STOPS_AFTER_M = 1.5, 1.6  # the team slows for a drone this far behind its slot, and then stops
+_SLOWS_FROM_M, _SLOWEST_SHARE = 0.8, 0.25  # and a drone slows while it is this far from the route's height
+_LEAST_ONWARD, _STEEPEST_SIDEWAYS = 0.25, 0.6  # under way it keeps this share of the team's speed, and this slope
+_SPREAD_ALONG, _SPREAD_ACROSS, _SPREAD_FADES_M = 1.5, 0.6, 6.0  # how slots part, for each metre that tubes have grown
+_ESCORT_S, _ESCORT_MPS, _ESCORT_SIGHT, _NEAREST_ESCORT_M = 3.0, 1.0, 0.6, 1.8
+_CIRCLE_MPS, _CIRCLE_RPS = 1.2, 1.0
 
 Pose = tuple[float, float, float, float, float]
 
@@ -53,8 +61,10 @@ FORMATION = record(
     ("team_velocity", "f8", 3),
     ("straggle", "f8"),  # how far the worst member is from its slot
     ("behind", "f8"),  # how far the last is behind its slot
+    ("last", "i8"),  # which that is
     ("turn", "f8"),  # of the formation over the next few metres, rad
-    ("cruise", "c16"),  # the velocity of its slot
+    ("course", "c16"),  # the direction in which its slot moves; zero near the goal, and where it hardly does
+    ("look", "c16"),  # toward a drone that needs this one's camera; otherwise zero
     ("velocity", "c16"),  # that would keep it in its slot, if nothing were in the way
     ("sink", "f8"),
     ("to_go", "f8"),  # along the route, m
@@ -165,8 +175,11 @@ def carry_forward(team: Array, own: int, time: float) -> None:
 
 
 @kernel
-def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record, spread: float, tune: Array) -> None:
-    """Set the route frame, the formation's errors, and the velocity that would close them."""
+def keep_formation(formation: Record, team: Array, index: int, route: Array, limits: Record, growth: float) -> None:
+    """Set the route frame, the formation's errors, and the velocity that would close them.
+
+    `growth` is how much wider than in calm air its tube is. The formation spreads to match.
+    """
     formation.progress = advance(route, team, formation.progress)
     pose, own = _pose(route, formation.progress), team[index]
     formation.centre[0], formation.centre[1], formation.centre[2] = pose[0], pose[1], pose[2]
@@ -174,43 +187,62 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
     later = _pose(route, formation.progress + 4.0)
     formation.turn = pose[3] * later[4] - pose[4] * later[3]
     _measure_errors(formation, team, index, pose)
-    slot_error, route_error = level(formation.slot_error), level(formation.route_error)
 
     formation.to_go = to_go = route_length(route) - formation.progress
     to_goal = _offset(_pose(route, math.inf), own)
     formation.goal = level(own.now) + complex(to_goal[0], to_goal[1])
-    formation.arrived |= to_go < 3.0 and to_goal[0] ** 2 + to_goal[1] ** 2 + to_goal[2] ** 2 < ARRIVAL_M**2
+    formation.arrived |= to_go < _LAST_M and to_goal[0] ** 2 + to_goal[1] ** 2 + to_goal[2] ** 2 < ARRIVAL_M**2
     if formation.arrived or formation.progress > formation.stall_mark + 1.0:
         formation.stall_mark, formation.stalled = formation.progress, 0.0
     else:
         formation.stalled += TICK_S
-    astray = length(slot_error) - 0.7 * ARRIVAL_M
+    astray = length(level(formation.slot_error)) - 0.7 * ARRIVAL_M
     formation.residual_gain = clip(max(to_go / _SETTLING_M, astray), 0.0, 1 - held_up(formation))
 
-    homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
     cap = route[min(int(formation.progress / ROW_M) + 2, len(route) - 1), 5]
-    speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go) * clip(
-        (tune[24] + tune[53] * spread + tune[27] - formation.behind) / tune[27], 0.0, 1.0
-    )
-    moves = _slot(_motion(route, formation.progress + 0.3 * speed), own)
-    formation.cruise = complex(speed * moves[0], speed * moves[1])
-    spread *= clip(to_go / 6 - 0.5, 0.0, 1.0)
-    local = limited(slot_error * formation.along.conjugate() + scaled(complex(own.slot[0], own.slot[1] * tune[52]), spread * tune[51]), 2.5)
-    pull = complex(tune[21] * local.real, tune[22] * local.imag) * formation.along + scaled(
-        limited(route_error, 2.0), homing
-    )
-    wanted = formation.cruise + pull
-    under_way = to_go > 3.0 and moves[0] ** 2 + moves[1] ** 2 > 0.4
-    if under_way:
-        course = unit(complex(moves[0], moves[1]))
-        local = wanted * course.conjugate()
-        ahead = max(local.real, tune[25] * speed * 0.5)
-        wanted = complex(ahead, clip(local.imag, -tune[28] * ahead, tune[28] * ahead)) * course
-    formation.velocity = limited(wanted, limits.speed)
-    formation.cruise = unit(complex(moves[0], moves[1])) if under_way else 0j
+    below = formation.slot_error[2] + formation.route_error[2]
+    speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go)
+    speed *= clip(1 - (formation.behind - _WAITS_FROM_M - growth) / _STOPS_AFTER_M, 0.0, 1.0)
+    moves = _slot(_motion(route, formation.progress + _PREVIEW_S * speed), own)
+    formation.sink = clip(speed * moves[2] + HEIGHT_GAIN * below, -limits.climb, limits.climb)
+    speed *= clip(1 - (abs(below) - _SLOWS_FROM_M), _SLOWEST_SHARE, 1.0)
+    _steer(formation, own, complex(moves[0], moves[1]), speed, growth)
+    _lend_camera(formation, own, team[formation.last])
+    if formation.stalled > _PATIENCE_S and abs(below) > 0.5 * _SLOWS_FROM_M and abs(moves[2]) > 0.5:
+        # No camera looks straight up or down, so a steep leg is flown as a spiral.
+        angle = _CIRCLE_RPS * formation.stalled
+        formation.velocity = scaled(formation.velocity, 0.3) + _CIRCLE_MPS * complex(math.cos(angle), math.sin(angle))
+    formation.velocity = limited(formation.velocity, limits.speed)
     formation.top_speed = clip(length(formation.velocity), min(cap, limits.speed), limits.speed)
-    sink = speed * moves[2] + HEIGHT_GAIN * (formation.slot_error[2] + formation.route_error[2])
-    formation.sink = clip(sink, -limits.climb, limits.climb)
+
+
+@inlined
+def _steer(formation: Record, own: Record, moves: complex, speed: float, growth: float) -> None:
+    """`moves` is how far its slot goes for each metre of the route."""
+    along, to_go = formation.along, formation.to_go
+    spread = growth * clip(to_go / _SPREAD_FADES_M - 0.5, 0.0, 1.0)
+    parted = complex(_SPREAD_ALONG * spread * own.slot[0], _SPREAD_ACROSS * spread * own.slot[1])
+    error = limited(level(formation.slot_error) * along.conjugate() + parted, _FARTHEST_PULL_M)
+    homing = _ROUTE_GAIN + (_GOAL_GAIN - _ROUTE_GAIN) * clip(2 - to_go / (2 * _SETTLING_M), 0.0, 1.0)
+    formation.velocity = scaled(moves, speed) + complex(ALONG_GAIN * error.real, ACROSS_GAIN * error.imag) * along
+    formation.velocity += scaled(limited(level(formation.route_error), _FARTHEST_HOMING_M), homing)
+    formation.course = unit(moves) if to_go > _LAST_M and length(moves) > 0.6 else 0j
+    if formation.course:  # among obstacles, flying back or across to a slot only gets in the others' way
+        local = formation.velocity * formation.course.conjugate()
+        ahead = max(local.real, _LEAST_ONWARD * speed)
+        aside = clip(local.imag, -_STEEPEST_SIDEWAYS * ahead, _STEEPEST_SIDEWAYS * ahead)
+        formation.velocity = complex(ahead, aside) * formation.course
+
+
+@inlined
+def _lend_camera(formation: Record, own: Record, last: Record) -> None:
+    """A drone that waits for one with a duller camera looks back to show it the way, and at length goes nearer."""
+    waits = length(formation.velocity) < _CIRCLE_MPS * 0.5 and not formation.arrived
+    needs = last.sight < own.sight and formation.behind > 0.5 and length(level(last.velocity)) < _ESCORT_MPS
+    formation.look = level(last.now) - level(own.now) if needs and (waits or formation.stalled > _ESCORT_S) else 0j
+    too_far = length(formation.look) - max(_ESCORT_SIGHT * own.sight + 0.5, _NEAREST_ESCORT_M)
+    if formation.stalled > _ESCORT_S and too_far > -0.3 and formation.look:
+        formation.velocity, formation.course = scaled(unit(formation.look), clip(too_far, 0.0, _ESCORT_MPS)), 0j
 
 
 @inlined
@@ -230,12 +262,14 @@ def _measure_errors(formation: Record, team: Array, own: int, pose: Pose) -> Non
         formation.route_error[axis] /= members
         formation.team_velocity[axis] /= members
         formation.slot_error[axis] = offset[axis] - formation.route_error[axis]
-    worst = formation.behind = 0.0
+    worst, formation.behind, formation.last = 0.0, 0.0, own
     for index in range(len(team)):
         if team[index].counted:
             offset = _offset(pose, team[index])
             worst = max(
                 worst, (offset[0] - formation.route_error[0]) ** 2 + (offset[1] - formation.route_error[1]) ** 2
             )
-            formation.behind = max(formation.behind, dot(level(offset) - level(formation.route_error), formation.along))
+            behind = dot(level(offset) - level(formation.route_error), formation.along)
+            if behind > formation.behind:
+                formation.behind, formation.last = behind, index
     formation.straggle = math.sqrt(worst)

@@ -64,7 +64,9 @@ _FAN = np.array(
         key=lambda command: abs(command - 1),
     )
 )
-_TURNING_STOPS = np.array([share * np.exp(1j * np.radians(turn)) for share, turn in ((0.7, 0), (0.7, 25), (0.7, -25), (0.5, 60), (0.5, -60))])
+_TURNING_STOPS = np.array(
+    [share * np.exp(1j * np.radians(turn)) for share, turn in ((0.7, 0), (0.7, 25), (0.7, -25), (0.5, 60), (0.5, -60))]
+)
 _WAYS_OUT = np.array([speed * np.exp(1j * np.radians(turn)) for speed in (0.3, 0.9) for turn in range(0, 360, 45)])
 
 GUARD = record(

@@ -11,12 +11,12 @@ from hacasdm_runtime.jit import Record, inlined, kernel, record
 from hacasdm_runtime.rate import TICK_S
 from hacasdm_runtime.safety.plan import expected_place
 
-TRACKING_BOUND_M = 0.22
+TRACKING_BOUND_M = 0.24
 """Between the vehicle and its path, horizontally, in calm air."""
 CREEP_BOUND_M, CREEP_MPS = 0.14, 0.5
 """The same, for a drone that has settled and flies no faster than this."""
 VERTICAL_BOUND_M = 0.2
-BOUND_PER_RMS = 2.6
+BOUND_PER_RMS = 1.5
 """The tracking bound is at least this many times the recent RMS error."""
 WIDEST_BOUND_M = 0.65
 """A wider tube could not leave the metre that is clear about a pad."""
@@ -41,6 +41,7 @@ _EASING_S, _RECOVERY_S = 1.5, 15.0
 TUBE = record(
     ("hull", "f8"),  # the drone's radius, m
     ("error", "c16"),  # from where the vehicle should be to where it is
+    ("sunk", "f8"),  # and likewise downward
     ("mean_square", "f8"),  # of that, lately
     ("agility", "f8"),  # the share of its rated limits that it is flown at
     ("bound", "f8"),  # on the tracking error, m
@@ -69,18 +70,24 @@ def measure_tracking(tube: Record, reference: Record, limits: Record, place: com
     note_error(tube, limited(error, LEASH_M))
     reference.offset = tube.error - limited(tube.error, _CENTRED_SHARE * tube.bound)
     vertical = reference.vertical
-    sunk = down - vertical.position.real + limits.delay * vertical.velocity.real
+    tube.sunk = sunk = down - vertical.position.real + limits.delay * vertical.velocity.real
     vertical.position += sunk - clip(sunk, -LEASH_M, LEASH_M)
 
 
 @kernel
-def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool, tune: Record) -> None:
+def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool) -> None:
     """A drone's own position error cancels in its own map. With `borrowed` images, a peer's and its own both count."""
-    tube.bound = clip(tune[18] * math.sqrt(tube.mean_square), tune[17], WIDEST_BOUND_M)
+    tube.bound = clip(BOUND_PER_RMS * math.sqrt(tube.mean_square), TRACKING_BOUND_M, WIDEST_BOUND_M)
     position = POSITION_SIGMAS * accuracy
     registration = math.sqrt(2) * position if borrowed else 0.0
-    others, creep_bound = norm(registration, cell * math.sqrt(0.5)), clip(tune[18] * math.sqrt(tube.mean_square), CREEP_BOUND_M, tube.bound)
-    tube.full_radius, tube.creep_radius = tube.hull + norm(tube.bound, others) + SLACK_M, tube.hull + norm(creep_bound, others) + SLACK_M
+    others, creep_bound = (
+        norm(registration, cell * math.sqrt(0.5)),
+        clip(BOUND_PER_RMS * math.sqrt(tube.mean_square), CREEP_BOUND_M, tube.bound),
+    )
+    tube.full_radius, tube.creep_radius = (
+        tube.hull + norm(tube.bound, others) + SLACK_M,
+        tube.hull + norm(creep_bound, others) + SLACK_M,
+    )
     tube.radius = tube.creep_radius if tube.creeping else tube.full_radius
     tube.half_height = tube.hull + norm(VERTICAL_BOUND_M, 0.5 * registration)
     tube.site_radius = tube.hull + norm(tube.bound, position) + SLACK_M
@@ -98,8 +105,14 @@ def choose_pace(tube: Record, speed: float, refused: bool, room: float) -> None:
 
 
 @inlined
+def growth(tube: Record) -> float:
+    """How much more than in calm air it keeps from its peers."""
+    return max(tube.site_radius - tube.hull - CALM_MARGIN_M - SLACK_M, 0.0)
+
+
+@inlined
 def strays(tube: Record) -> bool:
-    return length(tube.error) > tube.bound
+    return length(tube.error) > tube.bound or abs(tube.sunk) > VERTICAL_BOUND_M
 
 
 @kernel
