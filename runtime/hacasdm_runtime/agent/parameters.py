@@ -17,6 +17,8 @@ WIDEST_GATE = 3.0
 SLOWEST_CLIMB_MPS = 1.0
 USEFUL_JERK_MPS3 = 10.0
 """With its default ATC_INPUT_TC, ArduCopter is flown at no more than this."""
+LEAST_TILT_DEG = 40.0
+"""That gives 8.2 m/s², of which the drag of flying at 3 m/s into a gust of 8 m/s takes 5."""
 
 _ROUNDING = 0.01  # as a share: a value that a ground station has rounded is still accepted
 _CENTI, _DEGREE, _CENTIDEGREE = 0.01, radians(1), radians(0.01)
@@ -78,12 +80,16 @@ def _bits(on: int, off: int, words: str, risk: str) -> Advice:
     return Advice(mended, lambda vehicle, value: mended(vehicle, value) == value, words, risk, required=True)
 
 
+def _gain(least: float) -> Advice:
+    """Of the horizontal loops. Each is within the range that its firmware documents."""
+    return _at_least(lambda _: least, f"{least:g}", "gusts push it farther, so it keeps wider margins")
+
+
 def _climbs(when: str) -> str:
     return f"it may leave the swarm, blind, {when}"
 
 
 _SLOWER = "the swarm flies slower"
-_LOOSER = "it follows its setpoints loosely"
 _SPEED = _at_least(lambda vehicle: vehicle.speed_mps, f"{HEADROOM} × the class's `speed_mps`", _SLOWER, HEADROOM)
 _CLIMB = _at_least(lambda _: SLOWEST_CLIMB_MPS, f"{HEADROOM * SLOWEST_CLIMB_MPS} m/s", _SLOWER, HEADROOM)
 _YAW_RATE = _at_least(lambda vehicle: radians(vehicle.yaw_rate_dps), "The class's `yaw_rate_dps`", "the camera lags")
@@ -107,6 +113,7 @@ _JERK = _at_least(
     _SLOWER,
     HEADROOM,
 )
+_TILT = _at_least(lambda _: radians(LEAST_TILT_DEG), f"{LEAST_TILT_DEG:g}°", "it cannot lean into a gust at speed")
 _CLIMB_ACCEL = _at_least(lambda _: 2.5, "2.5 m/s²", "it is slow to give way in height")
 _CLIMB_JERK = _at_least(lambda _: 10.0, "10 m/s³", "it is slow to give way in height")
 _LOW_BATTERY, _NO_PILOT, _NO_STATION, _FENCE = map(
@@ -131,7 +138,11 @@ ARDUCOPTER_PARAMETERS = (
     Parameter("descent_mps", {"WPNAV_SPEED_DN": _CENTI, "WP_SPD_DN": 1}, 150.0, _CLIMB),
     Parameter("climb_accel_mps2", {"WPNAV_ACCEL_Z": _CENTI, "WP_ACC_Z": 1}, 100.0, _CLIMB_ACCEL),
     Parameter("climb_jerk_mps3", {"PSC_JERK_Z": 1, "PSC_JERK_D": 1, "PSC_D_JERK": 1}, 5.0, _CLIMB_JERK),
-    Parameter("tilt_rad", {"ANGLE_MAX": _CENTIDEGREE, "ATC_ANGLE_MAX": _DEGREE}, 3000),
+    Parameter("position_gain", {"PSC_POSXY_P": 1, "PSC_NE_POS_P": 1}, 1.0, _gain(1.8)),
+    Parameter("velocity_gain", {"PSC_VELXY_P": 1, "PSC_NE_VEL_P": 1}, 2.0, _gain(3.2)),
+    Parameter("derivative_gain", {"PSC_VELXY_D": 1, "PSC_NE_VEL_D": 1}, 0.25, _gain(0.5)),
+    Parameter("integral_gain", {"PSC_VELXY_I": 1, "PSC_NE_VEL_I": 1}, 1.0),
+    Parameter("tilt_rad", {"ANGLE_MAX": _CENTIDEGREE, "ATC_ANGLE_MAX": _DEGREE}, 3000, _TILT),
     Parameter("roll_accel", {"ATC_ACCEL_R_MAX": _CENTIDEGREE, "ATC_ACC_R_MAX": _DEGREE}, 110000.0),
     Parameter("pitch_accel", {"ATC_ACCEL_P_MAX": _CENTIDEGREE, "ATC_ACC_P_MAX": _DEGREE}, 110000.0),
     Parameter("roll_rate", {"ATC_RATE_R_MAX": _DEGREE}, 0.0),
@@ -154,13 +165,15 @@ PX4_PARAMETERS = (
     Parameter("low_battery", {"COM_LOW_BAT_ACT": 1}, 0, _one_of({2: "Land", 0: "warn"}, _LOW_BATTERY)),
     Parameter("flat_battery", {"COM_FLTT_LOW_ACT": 1}, 3, _one_of({1: "warn", 0: "none"}, _LOW_BATTERY), True),
     Parameter("fence", {"GF_ACTION": 1}, 2, _GEOFENCE),
-    Parameter("velocity_gain", {"MPC_XY_VEL_P_ACC": 1}, 1.8, _at_least(lambda _: 2.2, "2.2", _LOOSER)),
-    Parameter("integral_gain", {"MPC_XY_VEL_I_ACC": 1}, 0.4, _at_least(lambda _: 2.0, "2", _LOOSER)),
+    Parameter("position_gain", {"MPC_XY_P": 1}, 0.95, _gain(1.8)),
+    Parameter("velocity_gain", {"MPC_XY_VEL_P_ACC": 1}, 1.8, _gain(3.2)),
+    Parameter("integral_gain", {"MPC_XY_VEL_I_ACC": 1}, 0.4, _gain(1.0)),
+    Parameter("derivative_gain", {"MPC_XY_VEL_D_ACC": 1}, 0.2, _gain(0.5)),
     Parameter("yaw_rate_rps", {"MC_YAWRATE_MAX": _DEGREE}, 200.0, _YAW_RATE),
     Parameter("speed_mps", {"MPC_XY_VEL_MAX": 1}, 12.0, _SPEED),
     Parameter("climb_mps", {"MPC_Z_VEL_MAX_UP": 1}, 3.0, _CLIMB),
     Parameter("descent_mps", {"MPC_Z_VEL_MAX_DN": 1}, 1.5, _CLIMB),
-    Parameter("tilt_rad", {"MPC_TILTMAX_AIR": _DEGREE}, 45.0),
+    Parameter("tilt_rad", {"MPC_TILTMAX_AIR": _DEGREE}, 45.0, _TILT),
     Parameter("roll_rate", {"MC_ROLLRATE_MAX": _DEGREE}, 220.0),
     Parameter("pitch_rate", {"MC_PITCHRATE_MAX": _DEGREE}, 220.0),
     Parameter("roll_gain", {"MC_ROLL_P": 1}, 6.5),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +24,24 @@ USUAL_LINK_S = 0.1
 ACCURACY_M = 0.03
 LAG_S = 0.26
 """From deciding on a setpoint to flying it: the link's delay and the vehicle's own. A tuned bundle may say more."""
-DELAY_S = 0.095
-"""The part of that by which the vehicle trails the position of its reference, on a link that takes 0.1 s."""
 PAD_CLEARANCE_M = 1.0
 """From the middle of a pad to the nearest obstacle. A large drone needs more."""
 CELL_STEP_M = 0.05
 FINEST_CELL_M = 0.1
+
+
+class Response(NamedTuple):
+    """How a vehicle follows its reference, as `safety.plan` models it. The defaults are between the two autopilots'."""
+
+    delay_s: float = 0.095
+    """By which it trails the position of its reference, on a link that takes `USUAL_LINK_S`."""
+    overrun_s: float = 0.1
+    quick_s: float = 0.2
+    """After a change of speed, it runs wide with this time constant, and is pulled back with the next."""
+    slow_s: float = 3.0
+
+
+UNKNOWN_RESPONSE = Response()
 
 
 def configure(
@@ -60,7 +73,8 @@ def configure(
     limits["lag"] = [lags.get(fleet.drones[index].vehicle_class, LAG_S) for index in own]
     limits["team_speed"] = min(vehicle.speed_mps for vehicle in everyone)
     limits["climb"], limits["accuracy"] = np.minimum(CLIMB_MPS, 0.7 * limits["speed"]), ACCURACY_M
-    limits["climb_accel"], limits["climb_jerk"], limits["delay"] = CLIMB_MPS2, CLIMB_MPS3, DELAY_S
+    limits["climb_accel"], limits["climb_jerk"] = CLIMB_MPS2, CLIMB_MPS3
+    _expect(limits, UNKNOWN_RESPONSE, 0.0)
     limits["below"], limits["above"] = route.below_m, route.above_m
     states["rated"] = limits
     radii, guards = np.array([vehicle.radius_m for vehicle in everyone]), states["guard"]
@@ -110,6 +124,7 @@ def rate(
     climb_mps: float = math.inf,
     climb_accel_mps2: float = math.inf,
     climb_jerk_mps3: float = math.inf,
+    response: Response = UNKNOWN_RESPONSE,
     link_delay_s: float = USUAL_LINK_S,
 ) -> None:
     """Keep a drone within its autopilot's limits where they are below its class's, and slower to match.
@@ -118,7 +133,7 @@ def rate(
     """
     late_s = link_delay_s - USUAL_LINK_S
     state["limits"]["lag"] = max(state["rated"]["lag"], LAG_S + late_s)
-    state["limits"]["delay"] = DELAY_S + (state["limits"]["lag"] - LAG_S if state["rated"]["lag"] > LAG_S else late_s)
+    _expect(state["limits"], response, state["limits"]["lag"] - LAG_S if state["rated"]["lag"] > LAG_S else late_s)
     unplanned_s = state["limits"]["lag"] - state["rated"]["lag"]
     accel, jerk = min(vehicle.accel_mps2, accel_mps2), min(vehicle.jerk_mps3, jerk_mps3)
     speed = min(safe_speed(vehicle, accel, jerk, LAG_S + unplanned_s), speed_mps)
@@ -130,6 +145,11 @@ def rate(
             min(CLIMB_MPS2, climb_accel_mps2),
             min(CLIMB_MPS3, climb_jerk_mps3),
         )
+
+
+def _expect(limits: NDArray, response: Response, late_s: float) -> None:
+    limits["delay"], limits["overrun"] = response.delay_s + late_s, response.overrun_s
+    limits["quick_share"], limits["slow_share"] = TICK_S / response.quick_s, TICK_S / response.slow_s
 
 
 def fence_edges(fence: Fence) -> NDArray[np.complex128]:

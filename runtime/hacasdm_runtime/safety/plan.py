@@ -16,9 +16,6 @@ PLAN_TICKS = 48
 JERK_SHARE = 0.7
 """The reference uses this much of the jerk limit. ArduCopter needs the rest to catch up with it."""
 
-OVERRUN_S = 0.15
-"""Metres that the vehicle runs wide, for each m/s between its velocity through the slow and the quick lag below."""
-_SLOW_SHARE, _QUICK_SHARE = TICK_S / 3.0, TICK_S / 0.6
 _SETTLING_TICKS = 10  # after the reference has stopped, the overrun peaks within this long
 _GAIN = 5.0  # 1/s, on the last of a change of velocity
 _AT_REST_MPS = 0.02
@@ -33,6 +30,9 @@ LIMITS = record(
     ("climb_jerk", "f8"),
     ("yaw_rate", "f8"),
     ("delay", "f8"),  # by which the vehicle trails the position of its reference, s
+    ("overrun", "f8"),  # metres that it runs wide, for each m/s between its velocity through the two lags below
+    ("quick_share", "f8"),  # of the way to the reference's velocity that each lag goes in a tick
+    ("slow_share", "f8"),
     ("lag", "f8"),  # from deciding on a setpoint to flying it, s
     ("accuracy", "f8"),  # standard deviation of the position on each axis, m
     ("below", "f8"),  # the height band about the route, m
@@ -110,22 +110,23 @@ def _moved(position: complex, velocity: complex, acceleration: complex) -> tuple
 
 
 @inlined
-def _lagged(lagged: tuple[complex, complex, complex], velocity: complex, delay: float) -> tuple:
+def _lagged(lagged: tuple[complex, complex, complex], velocity: complex, limits: Record) -> tuple:
     late, quick, slow = lagged
-    late += scaled(velocity - late, min(TICK_S / (0.5 * delay + TICK_S), 1.0))
-    return late, quick + scaled(velocity - quick, _QUICK_SHARE), slow + scaled(velocity - slow, _SLOW_SHARE)
+    late += scaled(velocity - late, min(TICK_S / (0.5 * limits.delay + TICK_S), 1.0))
+    quick += scaled(velocity - quick, limits.quick_share)
+    return late, quick, slow + scaled(velocity - slow, limits.slow_share)
 
 
 @inlined
-def _vehicle(position: complex, lagged: tuple[complex, complex, complex], delay: float) -> complex:
-    return position - scaled(lagged[0], delay) + scaled(lagged[2] - lagged[1], OVERRUN_S)
+def _vehicle(position: complex, lagged: tuple[complex, complex, complex], limits: Record) -> complex:
+    return position - scaled(lagged[0], limits.delay) + scaled(lagged[2] - lagged[1], limits.overrun)
 
 
 @inlined
 def expected_place(reference: Record, limits: Record) -> complex:
     """Where a vehicle that follows the reference is now."""
     lagged = reference.lagged
-    return _vehicle(reference.level.position, (lagged[0], lagged[1], lagged[2]), limits.delay)
+    return _vehicle(reference.level.position, (lagged[0], lagged[1], lagged[2]), limits)
 
 
 @kernel
@@ -134,9 +135,9 @@ def trace_level(plan: Record, reference: Record, limits: Record) -> None:
     lagged = reference.lagged[0], reference.lagged[1], reference.lagged[2]
     settled = min(plan.moving + _SETTLING_TICKS, PLAN_TICKS - 1)
     for tick in range(settled):
-        plan.path[tick] = _vehicle(position, lagged, limits.delay)
+        plan.path[tick] = _vehicle(position, lagged, limits)
         position, velocity = _moved(position, velocity, plan.level[tick])
-        lagged = _lagged(lagged, velocity, limits.delay)
+        lagged = _lagged(lagged, velocity, limits)
     for tick in range(settled, PLAN_TICKS - 1):
         plan.path[tick] = plan.path[settled - 1]
     plan.path[PLAN_TICKS - 1] = position
@@ -168,7 +169,7 @@ def fly_tick(plan: Record, reference: Record, limits: Record) -> None:
         for tick in range(PLAN_TICKS):
             accelerations[tick] = accelerations[tick + 1] if tick < PLAN_TICKS - 1 else 0j
     lagged = reference.lagged
-    lagged[0], lagged[1], lagged[2] = _lagged((lagged[0], lagged[1], lagged[2]), reference.level.velocity, limits.delay)
+    lagged[0], lagged[1], lagged[2] = _lagged((lagged[0], lagged[1], lagged[2]), reference.level.velocity, limits)
     plan.moving = max(plan.moving - 1, 0)
 
 

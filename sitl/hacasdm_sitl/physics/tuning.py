@@ -18,12 +18,17 @@ _MOST_LEAN_ACCEL = 100.0  # rad/s², for a limit of "none"
 _MOST_LIFT_MPS2 = 7.5
 _RECEIVER_WANDER_MPS = {"ardupilot": 0.027, "px4": 0.012}
 _VIBRATION_WANDER_S = 0.12
-_GAINS = ("position_gain", "velocity_gain", "integral_gain", "derivative_gain")
+_GAINS = {  # and the ranges within which the model of the loops is flown
+    "position_gain": (0.1, 4.0),
+    "velocity_gain": (0.1, 6.0),
+    "integral_gain": (0.0, 60.0),
+    "derivative_gain": (0.0, 2.0),
+}
 
 
 def tune_arducopter(level: np.void, vertical: np.void, read: Mapping[str, float]) -> None:
     """`read` is as `agent.parameters.quantities` gives it. What it does not cover has the firmware's default."""
-    _set(level, (1.0, 2.0, 1.0, 0.25), shaped=True, push_limit=lean_accel(read), tilt_gain=4.5)
+    _set(level, _level_gains(read), shaped=True, push_limit=lean_accel(read), tilt_gain=4.5)
     level["accel_limit"] = max(read["accel_mps2"], _LEAST_ACCEL_MPS2)
     level["jerk_limit"] = max(min(shaped_jerk(read), 1e3), _LEAST_JERK_MPS3)
     level["lean_time_s"] = max(read["lean_time_s"], _LEAST_LEAN_TIME_S)
@@ -35,9 +40,8 @@ def tune_arducopter(level: np.void, vertical: np.void, read: Mapping[str, float]
 
 def tune_px4(level: np.void, vertical: np.void, read: Mapping[str, float]) -> None:
     """The same for PX4."""
-    gains = 0.95, min(max(read["velocity_gain"], 1.2), 5.0), read["integral_gain"], 0.2
     tilt_gain = min(lowest(read, "roll_gain", "pitch_gain"), 12.0)
-    _set(level, gains, shaped=False, push_limit=lean_accel(read), tilt_gain=tilt_gain, lean_time_s=0.0)
+    _set(level, _level_gains(read), shaped=False, push_limit=lean_accel(read), tilt_gain=tilt_gain, lean_time_s=0.0)
     _set(vertical, (1.0, 4.0, 2.0, 0.0), shaped=False, push_limit=_MOST_LIFT_MPS2)
 
 
@@ -63,6 +67,10 @@ def tune_point_mass(
     level["tilt_gain"] *= LAG_S / lag_s
     level["accel_limit"] *= authority
     level["jerk_limit"] *= authority
+
+
+def _level_gains(read: Mapping[str, float]) -> tuple[float, ...]:
+    return tuple(min(max(read[name], least), most) for name, (least, most) in _GAINS.items())
 
 
 def _set(loops: np.void, gains: tuple[float, ...], **more: float) -> None:

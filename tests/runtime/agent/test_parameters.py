@@ -9,8 +9,15 @@ from rig import Rig, straight_site
 
 from hacasdm_runtime import cli
 from hacasdm_runtime.agent.firmware import KINDS
-from hacasdm_runtime.agent.limits import class_limits, followable, shaped_jerk
-from hacasdm_runtime.agent.parameters import quantities, stock_values
+from hacasdm_runtime.agent.limits import (
+    DIRECT_RESPONSES,
+    EASED_RESPONSES,
+    class_limits,
+    expected_response,
+    followable,
+    shaped_jerk,
+)
+from hacasdm_runtime.agent.parameters import advised_values, quantities, stock_values
 from hacasdm_runtime.config.fleet import PAPER_CLASSES
 from hacasdm_runtime.config.site_writer import save_site
 from hacasdm_sitl.autopilot.parameters import ARDUCOPTER_DEFAULTS, PX4_DEFAULTS
@@ -50,6 +57,16 @@ def test_arducopter_caps_its_jerk_whatever_it_is_set_to(changes, jerk_mps3):
 def test_what_can_be_followed(kind, changes, accel_mps2, jerk_mps3):
     limits = followable(class_limits(PAPER_CLASSES["low_res"]), read(kind, **changes))
     assert (limits.accel_mps2, limits.jerk_mps3) == pytest.approx((accel_mps2, jerk_mps3), abs=0.01)
+
+
+@pytest.mark.parametrize(("kind", "fits"), [("ardupilot", EASED_RESPONSES), ("px4", DIRECT_RESPONSES)])
+def test_the_advised_gains_and_the_defaults_are_those_that_the_path_was_fitted_to(kind, fits):
+    advised = advised_values(KINDS[kind].parameters, PAPER_CLASSES["low_res"])
+    for settings, (stiffness, fit) in zip((read(kind, **advised), read(kind)), fits.items(), strict=True):
+        assert settings["position_gain"] * settings["velocity_gain"] + settings["integral_gain"] == pytest.approx(
+            stiffness
+        )
+        assert expected_response(settings) == pytest.approx(fit)
 
 
 @pytest.fixture

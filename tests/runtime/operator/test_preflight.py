@@ -109,8 +109,14 @@ def test_the_firmwares_defaults_are_each_named_with_the_value_to_set():
         (1, "ATC_SLEW_YAW is 6000: set it to 15000"),
         (1, "WPNAV_ACCEL_Z is 100: set it to 250"),
         (1, "PSC_JERK_Z is 5: set it to 10"),
-        (2, "MPC_XY_VEL_P_ACC is 1.8: set it to 2.2"),
-        (2, "MPC_XY_VEL_I_ACC is 0.4: set it to 2"),
+        (1, "PSC_POSXY_P is 1: set it to 1.8"),
+        (1, "PSC_VELXY_P is 2: set it to 3.2"),
+        (1, "PSC_VELXY_D is 0.25: set it to 0.5"),
+        (1, "ANGLE_MAX is 3000: set it to 4000"),
+        (2, "MPC_XY_P is 0.95: set it to 1.8"),
+        (2, "MPC_XY_VEL_P_ACC is 1.8: set it to 3.2"),
+        (2, "MPC_XY_VEL_I_ACC is 0.4: set it to 1"),
+        (2, "MPC_XY_VEL_D_ACC is 0.2: set it to 0.5"),
     ]
     rig.drones[0].pilot.parameters["GUID_TIMEOUT"] = 0.5
     rig.run(10)
