@@ -1,96 +1,113 @@
 """Real firmware beside its emulation, on the same seeds: the tables of docs/firmware.md.
 
-PYTHONPATH=tests python tests/benchmarks/firmware.py --arducopter PATH --px4 PATH --spruces spruces.tab [--rows 0 1]
+PYTHONPATH=tests python tests/benchmarks/firmware.py {tracking,results} --arducopter PATH --px4 PATH [--flights N]
 """
 
-import json
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 import tyro
 from answers import print_markdown
-from misadvised import too_much_jerk
+from tracking import Tracker, describe
 
-from hacasdm_runtime.link.packets import Phase
-from hacasdm_runtime.rate import TICK_S
 from hacasdm_sitl.pytest_plugin import fly
 
-ROWS = [
-    *((kind, "forest", {}) for kind in ("ardupilot", "px4", "mixed")),
-    *((kind, "spruces", {}) for kind in ("ardupilot", "px4", "mixed")),
-    *((kind, "forest", {"stock": True}) for kind in ("ardupilot", "px4")),
-    ("mixed", "spruces", {"stock": True}),
-    *((kind, "forest", {"vibration_mps2": 1.7}) for kind in ("ardupilot", "px4")),
-    *((kind, "empty", {"conditions": "rough"}) for kind in ("ardupilot", "px4")),
-    ("ardupilot", "forest", {"too_much_jerk": True}),
-]
+NAMES = {"ardupilot": "ArduCopter", "px4": "PX4"}
+
+
+class Row(NamedTuple):
+    name: str
+    flights: int
+    flags: dict
+
+
+TABLES = {
+    "tracking": [
+        Row("Calm", 5, {"course": "forest"}),
+        Row("Calm, hostile", 5, {"course": "forest", "controller": "hostile"}),
+        Row("`rough`", 5, {"course": "rough"}),
+        Row("`--stock`", 5, {"course": "forest", "stock": True}),
+    ],
+    "results": [
+        Row("`forest`", 50, {"course": "forest"}),
+        Row("`branches`", 20, {"course": "branches"}),
+        Row("`forest`, vibrating IMU", 10, {"course": "forest", "vibration_mps2": 1.7}),
+        Row("`forest`, `--stock`", 20, {"course": "forest", "stock": True}),
+    ],
+}
 
 
 def fly_one(flags):
-    """The flight's figures, and each drone's errors at each tick of the route."""
-    errors = []
-
-    def watch(simulation, _):
-        for drone, sensors in zip(simulation.drones, simulation.aircraft.sensors, strict=True):
-            agent = drone.companion._agent
-            if agent.phase == Phase.FLYING and (fix := agent.telemetry.fix(simulation.now_s)):
-                level, vertical = agent.decider._tube["error"], agent.decider._guard["reference"]["vertical"]
-                expected_m = (
-                    vertical["position"] - (TICK_S + agent.decider._limits["delay"]) * vertical["velocity"]
-                ).real
-                tracking = np.array([level.real, level.imag, fix.position[2] - expected_m])
-                estimate = fix.position - sensors.craft["position"] - sensors.gnss.error
-                errors.append([*tracking, *(tracking - estimate)])
-
-    with too_much_jerk() if flags.pop("too_much_jerk", False) else nullcontext():
-        outcome = fly(watch=watch, **flags)
+    """The flight's figures, and every tick of its tracking."""
+    tracker = Tracker()
+    outcome = fly(watch=tracker, **flags)
     score = outcome.score
     figures = outcome.passed, len(score.contacts), score.min_clearance_m, score.time_s, score.formation_error_m
-    return [*map(float, figures)], np.reshape(errors, (-1, 6)), str(outcome)
+    return np.array(figures, float), tracker.ticks()
 
 
-def summarise(flights):
-    figures, errors = np.array([one[0] for one in flights]), np.vstack([one[1] for one in flights])
-    clean, (time_s, formation_m) = figures[:, 0] > 0, figures[:, 3:].mean(axis=0)
-    flown = [f"{clean.sum()} of {len(clean)}", int(figures[:, 1].sum()), f"{figures[:, 2].min():.2f}"]
-    sizes = np.hypot(*errors[:, :2].T), np.hypot(*errors[:, 3:5].T), abs(errors[:, 5])
-    bounds = [f"{np.sqrt(np.mean(size**2)):.2f}, {np.quantile(size, 0.999):.2f}, {size.max():.2f}" for size in sizes]
-    return [*flown, f"{time_s:.1f}", f"{formation_m:.3f}", *bounds]
+def results(figures):
+    clean, contacts, gap_m, time_s, formation_m = np.transpose(figures)
+    counts = f"{clean.sum():.0f} of {len(clean)}", f"{contacts.sum():.0f}"
+    return [*counts, f"{gap_m.min():.2f}", f"{time_s.mean():.1f}", f"{formation_m.mean():.3f}"]
 
 
 def main(
-    arducopter: Path,
-    px4: Path,
-    spruces: Path,
-    rows: tuple[int, ...] = tuple(range(len(ROWS))),
-    flights: int = 20,
+    table: Literal["tracking", "results"],
+    /,
+    arducopter: Path | None = None,
+    px4: Path | None = None,
+    bundle: Path | None = None,
+    flights: int | None = None,
+    rows: tuple[int, ...] = (0, 1, 2, 3),
+    drones: int = 5,
     seed: int = 4000,
-    emulated_only: bool = False,
-    each_flight: Path | None = None,
+    emulated: bool = True,
+    jobs: int = 1,
 ):
-    binaries = {"ardupilot": [arducopter], "px4": [px4], "mixed": [arducopter, px4]}
-    stems = {"trees": spruces, "diameter_column": "r", "diameter_unit": "m"}
+    """Print one table.
 
-    def lines(pool, record):
-        for kind, course, more in (ROWS[row] for row in rows):
-            common = (stems if course == "spruces" else {"course": course}) | more | {"seed": seed}
-            for name, flags in [("emulated", {"autopilot": kind}), ("firmware", {"firmware": binaries[kind]})]:
-                if name == "emulated" or not emulated_only:
-                    flown = list(pool.map(fly_one, [common | flags | {"first_episode": k + 1} for k in range(flights)]))
-                    if record:
-                        print(
-                            json.dumps([kind, course, more, name, [one[::2] for one in flown]]), file=record, flush=True
-                        )
-                    yield [kind, course, " ".join(more), name, *summarise(flown)]
+    Args:
+        table: The errors that the tube bounds, or how the flights went.
+        arducopter: Its SITL binary. Without one, only the emulator flies.
+        px4: The same.
+        bundle: In place of the shipped one.
+        flights: For each row, in place of the benchmark's number.
+        rows: Which of the table's rows to fly.
+        drones: In each flight.
+        seed: Of the first.
+        emulated: Fly the emulators too.
+        jobs: Flights at a time.
+    """
 
-    header = ["Autopilot", "Course", "With", "Flown on", "Clean", "Contacts", "Least gap", "Time", "Formation error"]
-    errors = ["Tracking error as measured", "True, horizontal", "True, vertical"]
-    pool = ProcessPoolExecutor(mp_context=get_context("spawn"))
-    with pool, each_flight.open("a") if each_flight else nullcontext() as record:
-        print_markdown([*header, *errors], lines(pool, record))
+    def flown(pool):
+        for kind, binary in (("ardupilot", arducopter), ("px4", px4)):
+            pilots = [(NAMES[kind], {"firmware": binary})] * bool(binary)
+            pilots += [(f"{NAMES[kind]}, emulated", {"autopilot": kind})] * emulated
+            for pilot, flags in pilots:
+                common = flags | {"bundle": bundle, "drones": drones, "seed": seed}
+                for row in (TABLES[table][index] for index in rows):
+                    each = [common | row.flags | {"first_episode": k + 1} for k in range(flights or row.flights)]
+                    yield pilot, row, *zip(*pool.map(fly_one, each), strict=True)
+
+    def tracking_lines(pool):
+        for pilot, row, _, ticks in flown(pool):
+            ticks = np.concatenate(ticks)
+            yield [pilot, row.name, *describe(ticks[~ticks["creeping"]])]
+            if ticks["creeping"].any():
+                yield [pilot, f"{row.name}, creeping", *describe(ticks[ticks["creeping"]])]
+
+    with ProcessPoolExecutor(jobs, mp_context=get_context("spawn")) as pool:
+        if table == "tracking":
+            header = ["Ticks", "Horizontal", "Past the bound", "Vertical", "Past the bound"]
+            lines = tracking_lines(pool)
+        else:
+            header = ["Clean", "Contacts", "Least gap, m", "Time, s", "Formation error, m"]
+            lines = ([pilot, row.name, *results(figures)] for pilot, row, figures, _ in flown(pool))
+        print_markdown(["Autopilot", "Flight", *header], lines)
 
 
 if __name__ == "__main__":
