@@ -71,7 +71,7 @@ class Agent:
         self.telemetry = Telemetry(drone_id, site.frame)
         self.autopilot = Autopilot(self.telemetry, class_limits(vehicle), self.options.position_hz)
         self.team = Team(site, self._index, self.decider)
-        self.flight = Flight(site, self.autopilot, self.team, self.decider, self.options.max_vibration_mps2)
+        self.flight = Flight(site, self.autopilot, self.team, self.decider)
         self.link = SwarmLink(drone_id, site.keys.secret, 0.0, nonce)
         self._scanner, self._broadcast = Scanner(vehicle.camera), Broadcast(self.link, self.team, self._index)
         self._decoder = Decoder([*self.telemetry.kinds, CommandAck, *CAMERA_MESSAGES])
@@ -237,13 +237,13 @@ class Agent:
 
     def _tune(self) -> None:
         """Keep the decider to the autopilot's limits, its link's delay and its position's error."""
-        limits, accuracy_m = self.autopilot.limits, self.flight.troubles.position_error_m
+        limits, troubles = self.autopilot.limits, self.flight.troubles
         measured_s = self.telemetry.clock.loop_delay_s
         delay_s = USUAL_LINK_S if measured_s is None else round(min(measured_s, LONGEST_ROUND_TRIP_S), 2)
-        if (limits, accuracy_m, delay_s) != self._tuned_for:
-            self._tuned_for = limits, accuracy_m, delay_s
+        if (limits, delay_s) != self._tuned_for:
+            self._tuned_for = limits, delay_s
             self.decider.set_limits(**limits._asdict(), link_delay_s=delay_s)
-            self.decider.set_accuracy(accuracy_m)
+        self.decider.set_accuracy(troubles.position_error_m, troubles.extra_wander_m)
         self.team.own_speed_mps = self.decider.speed_mps
 
     def _take(self, packet: Packet, now_s: float) -> bytes:

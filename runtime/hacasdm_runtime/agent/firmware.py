@@ -6,6 +6,9 @@ from hacasdm_runtime.agent.parameters import ARDUCOPTER_PARAMETERS, PX4_PARAMETE
 from hacasdm_runtime.config.fleet import AutopilotKind
 from hacasdm_runtime.link.messages import EkfStatusReport, EstimatorStatus, mav
 
+PX4_VIBRATION_PER_RMS = 0.8
+"""PX4 reports the mean step from one filtered sample to the next. This is what it gave for white noise of RMS 1."""
+
 
 class Mode(NamedTuple):
     """A flight mode."""
@@ -26,6 +29,7 @@ class Firmware(NamedTuple):
     holds_setpoints: bool  # as they come, until the next; ArduCopter lets each run on
     announces_mode: bool  # at once; PX4 waits for its next heartbeat
     gauges_by_voltage: bool  # its battery's charge takes the voltage into account
+    most_vibration_mps2: float  # as `Telemetry` gives it: where its makers expect trouble
     estimator_message: type
     parameters: tuple[Parameter, ...]
     id_parameters: tuple[str, ...]  # the names that its system id has had
@@ -41,6 +45,7 @@ ARDUCOPTER = Firmware(
     holds_setpoints=False,
     announces_mode=True,
     gauges_by_voltage=False,
+    most_vibration_mps2=30.0,
     estimator_message=EkfStatusReport,
     parameters=ARDUCOPTER_PARAMETERS,
     id_parameters=("MAV_SYSID", "SYSID_THISMAV"),
@@ -54,6 +59,7 @@ PX4 = Firmware(
     holds_setpoints=True,
     announces_mode=False,
     gauges_by_voltage=True,
+    most_vibration_mps2=9.81 / PX4_VIBRATION_PER_RMS,  # Flight Review's red band
     estimator_message=EstimatorStatus,
     parameters=PX4_PARAMETERS,
     id_parameters=("MAV_SYS_ID",),

@@ -9,6 +9,7 @@ from hacasdm_runtime.agent.firmware import Firmware, Mode
 from hacasdm_runtime.agent.takeoff import Takeoff, TakeoffError
 from hacasdm_runtime.agent.team import Team
 from hacasdm_runtime.agent.troubles import NO_POSITION, Troubles
+from hacasdm_runtime.agent.vibration import PROBATION_NOTE, VibrationCheck
 from hacasdm_runtime.config.site import Site
 from hacasdm_runtime.decision.decider import Decider, Setpoint
 from hacasdm_runtime.link.messages import Heartbeat
@@ -27,7 +28,6 @@ _STOPPED_MPS, _BRAKING_S = 0.3, 4.0
 _RECKONING_S = 3.0  # without a position, it brakes along its own setpoints for this long
 _SETTLING_S = 1.5
 _DESCENT_S = 30.0  # the decider hands a landing over well before this
-_VIBRATION_S = 0.7  # two reports in a row: the jolt of lifting off shows in one
 _UNHEARD_REQUESTS_S = 3.0
 _LATE_ARMING_S = 1.5  # ArduCopter's heartbeat shows arming a second late
 
@@ -37,22 +37,20 @@ log = logging.getLogger(__name__)
 class Flight:
     """The state machine. It commands nothing until it is ordered to start, and nothing after anyone else has."""
 
-    def __init__(
-        self, site: Site, autopilot: Autopilot, team: Team, decider: Decider, max_vibration_mps2: float
-    ) -> None:
+    def __init__(self, site: Site, autopilot: Autopilot, team: Team, decider: Decider) -> None:
         self.phase, self.note = Phase.CONNECTING, ""
         self.member = False  # it keeps its slot, and the team waits for it
         self.setpoint: Setpoint | None = None  # this tick's, if the decider made one
         self._site, self._autopilot, self._team, self._decider = site, autopilot, team, decider
         self._telemetry = autopilot.telemetry
         self.troubles = Troubles(site, autopilot.telemetry, decider)
-        self._max_vibration_mps2 = max_vibration_mps2
         self._since_s = 0.0
         self._takeoff: Takeoff
+        self._vibration: VibrationCheck
         self._firmware: Firmware
         self._handover: Mode  # what it asks for once it has stopped
         self._modes: set[int] = set()  # any other means that someone else has taken over
-        self._stopped_s = self._troubled_s = self._battery_low_s = self._shaken_s = inf
+        self._stopped_s = self._troubled_s = self._battery_low_s = inf
         self._descending = False  # under the shield, before it hands over
         self._braking_s = 0.0  # when it began to
         self._held = ""  # why, until the operator says otherwise
@@ -109,7 +107,7 @@ class Flight:
     def tick(self, now_s: float, fix: Fix | None) -> None:
         """Move on by one control period."""
         self.setpoint = None
-        self._follow_autopilot(now_s)
+        self._follow_autopilot(now_s, fix)
         if self.phase in (Phase.ARMING, Phase.CLIMBING):
             self._take_off(now_s, fix)
         if self.phase in STEERED:
@@ -149,11 +147,12 @@ class Flight:
     def _start(self, firmware: Firmware, pad: Fix) -> None:
         self._firmware, self._modes = firmware, {firmware.steered.number}
         self._takeoff = Takeoff(self._autopilot, firmware, pad, float(self._site.route.waypoints[0, 2]))
+        self._vibration = VibrationCheck(self._telemetry, firmware)
         if self._gathered:
             self._decider.restart()
         self._decider.clear_pad(pad.position)
         self._held, self._gathered = "", False
-        self._troubled_s = self._battery_low_s = self._shaken_s = inf
+        self._troubled_s = self._battery_low_s = inf
         self._enter(Phase.ARMING, "", pad.time_s)
 
     def _leave(self, mode: Mode, note: str, now_s: float) -> None:
@@ -165,7 +164,7 @@ class Flight:
         self._autopilot.forget_requests()
         self._enter(Phase.LANDING, note, now_s)
 
-    def _follow_autopilot(self, now_s: float) -> None:
+    def _follow_autopilot(self, now_s: float, fix: Fix | None) -> None:
         """The changes of phase that are not ours to choose."""
         telemetry = self._telemetry
         if self.phase in ON_GROUND:
@@ -187,17 +186,8 @@ class Flight:
             self._battery_low_s = min(self._battery_low_s, now_s) if low else inf
             if now_s - self._battery_low_s > _LOW_BATTERY_S:
                 self._leave(self._firmware.land, "low battery", now_s)
-            elif not self._gathered:
-                self._check_vibration(now_s)
-
-    def _check_vibration(self, now_s: float) -> None:
-        """Over its pad is the time: the estimate's wander shows only when that is already far off."""
-        level, limit = self._telemetry.vibration_mps2, self._max_vibration_mps2
-        self._shaken_s = min(self._shaken_s, now_s) if level > limit else inf
-        if now_s - self._shaken_s > _VIBRATION_S:
-            self._leave(
-                self._firmware.land, f"the IMU vibrates by {level:.1f} m/s², over the limit of {limit:g}", now_s
-            )
+            elif not self._gathered and (refusal := self._vibration.refusal(now_s, fix)):
+                self._leave(self._firmware.land, refusal, now_s)
 
     def _take_off(self, now_s: float, fix: Fix | None) -> None:
         self._troubled_s = inf if fix else min(self._troubled_s, now_s)
@@ -207,7 +197,11 @@ class Flight:
             if self.phase == Phase.ARMING:
                 if self._takeoff.arm(now_s, self._decider.separated):
                     self._enter(Phase.CLIMBING, "", now_s)
-            elif self._takeoff.climb(now_s, fix):
+                return
+            self.note = PROBATION_NOTE if self._vibration.suspect else ""  # the team waits for a drone in this phase
+            if self._vibration.stays_down(now_s):
+                self._takeoff.idle(now_s)
+            elif self._takeoff.climb(now_s, fix) and not self._vibration.hovers(now_s):
                 self._decider.reset_motion()
                 self._enter(Phase.GATHERING, "", now_s)
         except TakeoffError as error:
@@ -225,7 +219,7 @@ class Flight:
             self._enter(Phase.HOLDING, trouble.note if trouble else self._held, now_s)
         elif not self._gathered:
             self._enter(Phase.GATHERING, "", now_s)
-            self._gathered = self._team_is_up(now_s) and self._shaken_s == inf
+            self._gathered = self._team_is_up(now_s)
         elif decider.arrived:
             self._enter(Phase.ARRIVED, "", now_s)
             if self._team_is_in(now_s):

@@ -30,6 +30,7 @@ class Takeoff:
         self._height_m = pad.position[2] - target_down
         self._had_mode = False
         self._armed_s = inf
+        self._levelled_s = -inf  # when it was last at rest at the route's height
         self._above_home_m: float | None = None
         autopilot.forget_requests()
 
@@ -59,8 +60,13 @@ class Takeoff:
             raise self._failure(step, result)
         return False
 
+    def idle(self, now_s: float) -> None:
+        """Instead of `climb`, and before it: stay on the pad, armed."""
+        if self._firmware.climbs_by_setpoint:
+            self._autopilot.steer(now_s)
+
     def climb(self, now_s: float, fix: Fix | None) -> bool:
-        """Whether the climb is over, so that setpoints may begin."""
+        """Whether the climb is over, so that setpoints may begin. Further calls keep it hovering over its pad."""
         climbing_s, result = now_s - self._armed_s, None
         if self._firmware.climbs_by_setpoint:
             tolerance_m = 0.3
@@ -73,12 +79,14 @@ class Takeoff:
                 result = self._autopilot.request(mav.MAV_CMD_NAV_TAKEOFF, (*[0.0] * 6, self._above_home_m), now_s)
         if not self._telemetry.airborne and climbing_s > _LIFT_OFF_S / 2 and result not in (None, 0):
             raise self._failure("take-off", result)
-        if climbing_s > _LIFT_OFF_S + self._telemetry.airborne * self._height_m / _SLOWEST_CLIMB_MPS:
+        allowed_s = _LIFT_OFF_S + self._telemetry.airborne * self._height_m / _SLOWEST_CLIMB_MPS
+        if min(climbing_s, now_s - self._levelled_s) > allowed_s:
             raise TakeoffError("did not reach the route's height")
         in_air = self._telemetry.landed_state == mav.MAV_LANDED_STATE_IN_AIR
-        if not (in_air and fix and abs(fix.position[2] - self._target_down) < tolerance_m):
-            return False
-        return abs(fix.velocity[2]) < _LEVELLED_MPS
+        near = in_air and fix and abs(fix.position[2] - self._target_down) < tolerance_m
+        if near and fix and abs(fix.velocity[2]) < _LEVELLED_MPS:
+            self._levelled_s = now_s
+        return self._levelled_s == now_s
 
     def _steer_up(self, now_s: float, fix: Fix | None) -> None:
         if fix is None:

@@ -1,14 +1,14 @@
 """What one autopilot has said of itself, in the site's frame."""
 
 import struct
-from math import dist, hypot, inf, isfinite, radians, sqrt
+from math import dist, inf, isfinite, radians
 
 from hacasdm_runtime.agent.accuracy import Receiver
 from hacasdm_runtime.agent.attitudes import Attitudes
 from hacasdm_runtime.agent.battery import ChargeGauge
 from hacasdm_runtime.agent.clock import RemoteClock
 from hacasdm_runtime.agent.estimates import Estimates, Fix
-from hacasdm_runtime.agent.firmware import FIRMWARES, PX4, Firmware
+from hacasdm_runtime.agent.firmware import FIRMWARES, PX4, PX4_VIBRATION_PER_RMS, Firmware
 from hacasdm_runtime.agent.parameters import quantities
 from hacasdm_runtime.config.frame import Frame
 from hacasdm_runtime.link import messages
@@ -20,8 +20,6 @@ SILENT_S = 3.0
 DOUBTED_S = 3.0
 """In flight, positions are still used for this long after the estimator has disowned them: long enough to stop."""
 FARTHEST_M = 500_000.0
-PX4_VIBRATION_PER_RMS = 0.8
-"""PX4 reports the mean step from one filtered sample to the next. This is what it gave for white noise of RMS 1."""
 
 _POSITION_FLAGS = mav.ESTIMATOR_VELOCITY_HORIZ | mav.ESTIMATOR_POS_HORIZ_ABS  # the same bits on both autopilots
 _UNKNOWN = 65535
@@ -64,7 +62,7 @@ class Telemetry:
         self.parameters: dict[str, float] = {}
         self.settings: dict[str, float] = {}  # the same by quantity, in SI units
         self.positions = 0
-        self.vibration_mps2 = 0.0  # the RMS on an axis of its accelerometer; 0 if it does not say
+        self.vibration_mps2 = 0.0  # the RMS on the worst axis of its accelerometer; 0 if it does not say
         self.clock, self.estimates, self.attitudes = RemoteClock(), Estimates(), Attitudes()
         self._frame, self._gauge = frame, ChargeGauge()
         self._receivers = {messages.GpsRawInt: Receiver(), messages.Gps2Raw: Receiver()}
@@ -168,7 +166,7 @@ class Telemetry:
         if self.firmware is PX4:
             level = message.vibration_z / PX4_VIBRATION_PER_RMS
         else:
-            level = hypot(message.vibration_x, message.vibration_y, message.vibration_z) / sqrt(3)
+            level = max(message.vibration_x, message.vibration_y, message.vibration_z)
         self.vibration_mps2 = level if isfinite(level) else 0.0
 
     def _read_timesync(self, message: Message, now_s: float) -> None:

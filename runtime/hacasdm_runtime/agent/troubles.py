@@ -1,7 +1,7 @@
 """The reasons for which a drone holds, or flies gently. Preflight bars a start by the same thresholds."""
 
 from itertools import combinations
-from math import dist, hypot, inf
+from math import dist, hypot, inf, sqrt
 from typing import NamedTuple
 
 from hacasdm_runtime.agent.estimates import JUMP_M, Fix
@@ -18,12 +18,14 @@ LOST_M = 0.75
 """An RMS tracking error past this is more than the margins can cover."""
 MOST_WANDER_M = 0.13
 """Of the estimate. Past this, its true error nears half a metre."""
+STEADY_M = 0.1
+"""With a quiet IMU, the wander stays under this."""
 
 _QUIET_M = 0.05  # of wander
 _JUMP_HOLD_S = 2.0
 _DOUBT_S = 1.0  # older PX4 disowns its position for a moment on any fault of its estimator, such as a clipped sample
 _GENTLE_BELOW, _BRISK_ABOVE = 0.8, 0.9  # shares of its limits, apart so that the note does not flicker
-_WARY_ABOVE_M, _TRUSTING_BELOW_M = 0.1, 0.08  # of wander, likewise; a quiet IMU stays under the first
+_TRUSTING_BELOW_M = 0.08  # of wander, likewise
 
 
 class Trouble(NamedTuple):
@@ -78,8 +80,12 @@ class Troubles:
         """What the margins should allow for. Past `needed_m` it holds, and wider ones would only scatter the team."""
         reported_m = min(self._telemetry.accuracy_m or self.needed_m, self.needed_m)
         wander_m = min(self._telemetry.estimates.wander_m, MOST_WANDER_M)
-        # Unlike a receiver's steady error, wander also blurs what the drone's own camera has mapped.
-        return max(reported_m, round(wander_m + max(wander_m - _QUIET_M, 0.0), 2))
+        return max(reported_m, round(wander_m + max(wander_m - _QUIET_M, 0.0), 2))  # its measure trails a rise
+
+    @property
+    def extra_wander_m(self) -> float:
+        """How much more its estimate wanders than a quiet one, which the tracking bound already covers."""
+        return sqrt(max(min(self._telemetry.estimates.wander_m, MOST_WANDER_M) ** 2 - _QUIET_M**2, 0.0))
 
     def located(self, now_s: float, fix: Fix | None) -> bool:
         """Whether there is a position to steer by."""
@@ -108,7 +114,7 @@ class Troubles:
     def caution(self) -> str:
         """Why it flies well below its limits, if it does."""
         self._gentle = self._decider.agility < (_BRISK_ABOVE if self._gentle else _GENTLE_BELOW)
-        self._wary = self._telemetry.estimates.wander_m > (_TRUSTING_BELOW_M if self._wary else _WARY_ABOVE_M)
+        self._wary = self._telemetry.estimates.wander_m > (_TRUSTING_BELOW_M if self._wary else STEADY_M)
         if self._wary:
             return f"slowly, since {WANDERING.note}"
         return "gently, since it strays from its setpoints" if self._gentle else ""

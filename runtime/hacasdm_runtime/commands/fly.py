@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 
 import tyro
 
-from hacasdm_runtime.agent.options import MOST_VIBRATION_MPS2
-
 
 def fly(
     bundle: Path | None = None,
@@ -20,7 +18,6 @@ def fly(
     radio: str | None = None,
     backend: Literal["numba", "onnxruntime"] = "numba",
     shadow: bool = False,
-    max_vibration_mps2: float = MOST_VIBRATION_MPS2,
     logs: Path = Path("logs"),
     log_limit_mib: int = 1024,
     models: Path = Path("models"),
@@ -38,7 +35,6 @@ def fly(
         radio: Send all swarm traffic to this one link, instead of to the addresses in site.toml.
         backend: What runs the network.
         shadow: Log what it would command while someone else flies, and send none of it.
-        max_vibration_mps2: It lands back on its pad if the autopilot reports more than this, as an RMS on each axis.
         logs: The folder for flight logs.
         log_limit_mib: This drone's oldest logs are deleted to keep them within this size.
         models: The folder for the bundles that the edge publishes.
@@ -64,8 +60,6 @@ def fly(
 
     if log_limit_mib < 1:
         raise InputError(f"--log-limit-mib must be 1 or more, not {log_limit_mib}")
-    if not max_vibration_mps2 > 0:
-        raise InputError(f"--max-vibration-mps2 must be above 0, not {max_vibration_mps2:g}")
     logging.basicConfig(format=f"drone {id}: %(message)s")
     logging.getLogger("hacasdm_runtime").setLevel(logging.INFO)
     field, model = load_site(site), load_bundle(bundle)
@@ -75,7 +69,7 @@ def fly(
         camera = stack.enter_context(open_link(camera_link, baud)) if camera_link else None
         swarm = Radio(field.link, id, radio, baud)
         stack.enter_context(swarm.transport)
-        options = Options(backend, shadow=shadow, position_hz=20.0, max_vibration_mps2=max_vibration_mps2)
+        options = Options(backend, shadow=shadow, position_hz=20.0)
         disk = Disk(logs, log_limit_mib * MIB, models if updates else None)
         stop = stack.enter_context(stop_on_signals())
         run_companion(field, id, model, options, (autopilot, camera, swarm), disk, stop)

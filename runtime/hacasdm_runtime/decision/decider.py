@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -100,7 +100,7 @@ class Decider:
         """Forget the flight. The settings stay, and so does what has been agreed with peers."""
         onboard.start_over(self._drone, self._team)
 
-    def set_limits(self, **limits: float) -> None:
+    def set_limits(self, **limits: Any) -> None:
         """Keep within the autopilot's limits, named as in `setup.rate`. Those left out are the class's again."""
         rate(self._state, self._vehicle, **limits)
 
@@ -108,9 +108,12 @@ class Decider:
         """Cruise no faster than this: the slowest member's `speed_mps`."""
         self._rated["team_speed"] = min(self._fleet_speed, speed_mps)
 
-    def set_accuracy(self, accuracy_m: float) -> None:
-        """Widen the margins to peers and the fence for a position with this standard deviation."""
-        self._limits["accuracy"] = max(ACCURACY_M, accuracy_m)
+    def set_accuracy(self, accuracy_m: float, wander_m: float = 0.0) -> None:
+        """Widen the margins to peers and the fence for a position with this standard deviation.
+
+        The part of it that is `wander_m`, and so does not cancel in its own map, widens those to obstacles too.
+        """
+        self._limits["accuracy"], self._tube["wander"] = max(ACCURACY_M, accuracy_m), wander_m
 
     def set_slots(self, slots: ArrayLike) -> None:
         """Change the formation, to close ranks."""

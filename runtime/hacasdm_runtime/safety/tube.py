@@ -43,6 +43,7 @@ TUBE = record(
     ("error", "c16"),  # from where the vehicle should be to where it is
     ("sunk", "f8"),  # and likewise downward
     ("mean_square", "f8"),  # of that, lately
+    ("wander", "f8"),  # of its position estimate, beyond a quiet one's: a standard deviation on each axis, m
     ("agility", "f8"),  # the share of its rated limits that it is flown at
     ("bound", "f8"),  # on the tracking error, m
     ("radius", "f8"),  # kept from the middle of every column that is not free
@@ -76,10 +77,11 @@ def measure_tracking(tube: Record, reference: Record, limits: Record, place: com
 
 @kernel
 def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool) -> None:
-    """A drone's own position error cancels in its own map. With `borrowed` images, a peer's and its own both count."""
+    """A drone's own steady error cancels in its own map. With `borrowed` images, a peer's and its own both count."""
     tube.bound = clip(BOUND_PER_RMS * math.sqrt(tube.mean_square), TRACKING_BOUND_M, WIDEST_BOUND_M)
     position = POSITION_SIGMAS * accuracy
-    registration = math.sqrt(2) * position if borrowed else 0.0
+    blur = math.sqrt(2) * POSITION_SIGMAS * tube.wander  # it errs one way as it maps, and another as it passes
+    registration = max(math.sqrt(2) * position if borrowed else 0.0, blur)
     others, creep_bound = (
         norm(registration, cell * math.sqrt(0.5)),
         clip(BOUND_PER_RMS * math.sqrt(tube.mean_square), CREEP_BOUND_M, tube.bound),
@@ -89,7 +91,7 @@ def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool) -> Non
         tube.hull + norm(creep_bound, others) + SLACK_M,
     )
     tube.radius = tube.creep_radius if tube.creeping else tube.full_radius
-    tube.half_height = tube.hull + norm(VERTICAL_BOUND_M, 0.5 * registration)
+    tube.half_height = tube.hull + norm(VERTICAL_BOUND_M, max(0.5 * registration, blur))
     tube.site_radius = tube.hull + norm(tube.bound, position) + SLACK_M
 
 

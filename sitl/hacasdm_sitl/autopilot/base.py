@@ -88,7 +88,7 @@ class Autopilot(ABC):
     def step(self, dt: float) -> None:
         """Take in the airframe's state, `dt` after the last step, and queue the telemetry that is due."""
         self.uptime_s += dt
-        self.estimator.update(dt)
+        self.estimator.update(dt, self.armed)
         if not self.has_origin and self.uptime_s >= self.BOOT.origin_s and self.has_fix:
             self.has_origin, self.estimator.origin = True, self.estimator.position
             self._set_home()

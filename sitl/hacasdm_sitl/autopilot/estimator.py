@@ -21,7 +21,7 @@ class Estimator:
     """Follows one airframe. `position` is in the site's frame, and `local` about this vehicle's own origin."""
 
     def __init__(self, sensors: Sensors, wander_mps: float = 0.0) -> None:
-        self.wander_mps = wander_mps  # the RMS error of its velocity in flight, on each axis
+        self.wander_mps = wander_mps  # the RMS error of its velocity, on each axis
         self.sensors, self.craft, self.frame, self.gnss = sensors, sensors.craft, sensors.frame, sensors.gnss
         self.resets = 0
         self._still_to_slide: np.ndarray | None = None
@@ -33,8 +33,8 @@ class Estimator:
         self.update(0.0)
         self.origin = self.position
 
-    def update(self, dt: float) -> None:
-        """Take in the airframe's state, `dt` after the last."""
+    def update(self, dt: float, turning: bool = False) -> None:
+        """Take in the airframe's state, `dt` after the last. It wanders while the rotors are `turning`."""
         if self._drawn == len(self._draws):
             self._draws, self._drawn = self.sensors.random.standard_normal((_DRAWS, 3)), 0
         self.gnss.advance(dt)
@@ -46,7 +46,7 @@ class Estimator:
             self._coasting += self._drift * dt
             self.gnss.error += self._coasting * dt
         errors = self._position_error, self._velocity_error
-        wander_mps = self.wander_mps if self.craft["powered"] else 0.0
+        wander_mps = self.wander_mps if turning else 0.0
         _err(self._wander, wander_mps, dt, self._draws, self._drawn, self.gnss.error, self._coasting, *errors)
         self._drawn += 1
         self.position: Vector = (self._true_position + self._position_error).tolist()

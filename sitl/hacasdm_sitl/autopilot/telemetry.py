@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hacasdm_runtime.agent.battery import resting_volts
-from hacasdm_runtime.agent.telemetry import PX4_VIBRATION_PER_RMS
+from hacasdm_runtime.agent.firmware import PX4_VIBRATION_PER_RMS
 from hacasdm_runtime.link.mavlink import Message, mav, message_type
 from hacasdm_sitl.physics.sensors import AT_REST_MPS2, CELLS
 

@@ -9,7 +9,9 @@ from hacasdm_runtime.config.fleet_file import dump_fleet
 from hacasdm_runtime.errors import InputError
 from hacasdm_runtime.link.packets import EDGE_ID
 from hacasdm_runtime.link.tlog import Channel, TlogReader
+from hacasdm_sitl.autopilot.firmware import make_autopilot
 from hacasdm_sitl.harness.faults import Fault, parse_fault
+from hacasdm_sitl.harness.simulation import Simulation
 
 both = pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
 
@@ -50,14 +52,56 @@ def test_without_satellites_it_stops_before_its_estimator_gives_up_and_the_other
     assert outcome.flight.position[-1, 0, 2] > -0.2
 
 
+WANDERED = "landed: its estimate wanders; the IMU may be vibrating"
+
+
 @both
-@pytest.mark.parametrize("vibration_mps2", [0.9, 2.5])
-def test_with_a_vibrating_imu_the_swarm_stays_on_its_pads_and_says_why(hacasdm_fly, autopilot, vibration_mps2):
+@pytest.mark.parametrize(("vibration_mps2", "ending"), [(1.7, WANDERED), (2.5, WANDERED), (40, "landed: the IMU vib")])
+def test_with_a_noisy_imu_the_swarm_stays_on_its_pads_and_says_why(hacasdm_fly, autopilot, vibration_mps2, ending):
     outcome = hacasdm_fly(autopilot=autopilot, vibration_mps2=vibration_mps2)
-    assert all(ending.startswith("landed: the IMU vibrates by") for ending in outcome.endings.values()), outcome
+    assert all(said.startswith(ending) for said in outcome.endings.values()), outcome
     assert not outcome.score.contacts and not outcome.passed
     path = outcome.flight.whole.position
-    assert np.linalg.norm(path[-1] - path[0], axis=1).max() < 0.1
+    assert np.linalg.norm(path - path[0], axis=2).max() < 0.1
+
+
+@pytest.fixture
+def rotor_tones(monkeypatch):
+    """Drone 2 reports 8 m/s², as a real airframe may, which leaves its estimate alone. Returns its autopilot."""
+    shaken = []
+
+    def make(kind, system_id, sensors, *rest, **more):
+        pilot = make_autopilot(kind, system_id, sensors, *rest, **more)
+        if system_id == 2:
+            sensors.vibration_mps2 = 8.0
+            shaken.append(pilot)
+        return pilot
+
+    monkeypatch.setattr("hacasdm_sitl.harness.emulated.make_autopilot", make)
+    return lambda: shaken[0]
+
+
+@both
+def test_the_team_waits_for_a_drone_whose_vibration_proves_harmless(hacasdm_fly, autopilot, rotor_tones):
+    outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot)
+    assert outcome.passed and set(outcome.endings.values()) == {"landed: arrived"}, outcome
+    assert when(outcome, 2, "climbing: it vibrates") < -15 and when(outcome, 1, "gathering") < -10
+
+
+@both
+def test_one_that_wanders_only_in_the_air_lands_on_its_pad(hacasdm_fly, autopilot, rotor_tones, monkeypatch):
+    step = Simulation.step
+
+    def shake_in_the_air(simulation):
+        if rotor_tones().estimator.craft["position"][2] < -2:
+            rotor_tones().estimator.wander_mps = 0.15
+        step(simulation)
+
+    monkeypatch.setattr(Simulation, "step", shake_in_the_air)
+    outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot)
+    assert outcome.endings == {1: "landed: arrived", 2: WANDERED, 3: "landed: arrived"} and not outcome.score.contacts
+    path = outcome.flight.whole.position[:, 1]
+    assert path[:, 2].min() < -2 and np.linalg.norm(path[-1] - path[0]) < 0.6
 
 
 @both
@@ -68,7 +112,7 @@ def test_an_estimate_that_begins_to_wander_stops_the_swarm_and_every_drone_lands
             pilot.estimator.wander_mps = 0.3
 
     outcome = hacasdm_fly(course="empty", drones=3, autopilot=autopilot, seed=seed, watch=shake)
-    assert set(outcome.endings.values()) == {"landed: its estimate wanders; the IMU may be vibrating"}
+    assert set(outcome.endings.values()) == {WANDERED}
     assert not outcome.score.contacts and not outcome.passed
 
 
