@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hacasdm_runtime.config.fleet import paper_fleet
-from hacasdm_runtime.decision.state import MIND
+from hacasdm_runtime.decision.state import STATE
 from hacasdm_sitl.batch.evaluation import fly_episodes
 from hacasdm_sitl.batch.pilots import make_pilot
 from hacasdm_sitl.batch.simulator import Episode
@@ -15,21 +15,26 @@ GAINS = Gains(predict_s=1.0, reach_m=0.4, obstacle_mps=2.0, peer_mps=1.0, brakin
 
 def felt(disc, still):
     """The field on a drone that flies along the route at 3 m/s."""
-    minds = np.zeros(1, MIND)
-    minds["along"], minds["ahead_velocity"] = (1, 0), (3, 0)
-    minds["around"]["discs"], minds["around"]["still"], minds["around"]["disc"][0, 0] = 1, still, disc
-    return field(minds[0], np.array(GAINS))
+    state = np.zeros(1, STATE)[0]
+    state["formation"]["along"], state["guard"]["reference"]["level"]["velocity"] = 1, 3
+    nearby, (north, east, radius, speed) = state["nearby"], disc
+    if still:
+        nearby["obstacles"], nearby["obstacle"][0], nearby["obstacle_radius"] = 1, complex(north, east), radius
+    else:
+        nearby["peers"], nearby["peer"][0], nearby["peer_radius"][0] = 1, complex(north, east), radius
+        nearby["peer_velocity"][0] = speed
+    return field(state, np.array(GAINS))
 
 
 @pytest.mark.parametrize(
     ("disc", "still", "expected"),
     [
-        ((0, 0.7, 0.5, 0, 0, 0), True, (0, -0.5)),  # abeam, half-way into the reach
-        ((2.5, -0.5, 0.5, 0, 0, 0), True, (0, 1)),  # to be grazed in 5/6 s, which halves the push
-        ((2.5, 1.0, 0.5, 0, 0, 0), True, (0, 0)),  # to be passed clear
-        ((-2.0, 0.1, 0.5, 0, 0, 0), True, (0, 0)),  # behind
-        ((0.5, 0, 0.5, 3, 0, 0), False, (-0.5, 0)),  # a peer just ahead, at the same speed
-        ((2.5, 0.1, 0.5, 3, 0, 0), False, (0, 0)),  # and one that is never caught up
+        ((0, 0.7, 0.5, 0), True, (0, -0.5)),  # abeam, half-way into the reach
+        ((2.5, -0.5, 0.5, 0), True, (0, 1)),  # to be grazed in 5/6 s, which halves the push
+        ((2.5, 1.0, 0.5, 0), True, (0, 0)),  # to be passed clear
+        ((-2.0, 0.1, 0.5, 0), True, (0, 0)),  # behind
+        ((0.5, 0, 0.5, 3), False, (-0.5, 0)),  # a peer just ahead, at the same speed
+        ((2.5, 0.1, 0.5, 3), False, (0, 0)),  # and one that is never caught up
     ],
 )
 def test_the_field_by_hand(disc, still, expected):
