@@ -178,7 +178,9 @@ class Drone:
 
     def boot(self, course, fleet):
         """Start its agent, which knows nothing."""
-        self.decider = Decider(constant_bundle(), fleet, self.index, course.route, course.fence, thinnest_m=course.thinnest_m)
+        self.decider = Decider(
+            constant_bundle(), fleet, self.index, course.route, course.fence, thinnest_m=course.thinnest_m
+        )
         self.state, self.map = self.decider._state, self.decider._drone[0]["map"]
         self.guard, self.pairs, self.team = self.state["guard"], self.decider._pairs, self.decider._team
         self.latest = {}  # by peer: the decider that sent its newest message, and when
@@ -224,7 +226,16 @@ class Swarm:
     """
 
     def __init__(
-        self, course=None, fleet=None, seed=0, radio=None, policy=None, tamper=None, error_m=0.0, stalls=0.0, cameras=True
+        self,
+        course=None,
+        fleet=None,
+        seed=0,
+        radio=None,
+        policy=None,
+        tamper=None,
+        error_m=0.0,
+        stalls=0.0,
+        cameras=True,
     ):
         self.fleet = fleet = fleet or paper_fleet()
         self.course, self.radio = course or box_course(fleet), radio or Radio()
@@ -329,7 +340,9 @@ def rammer(*aims):
         aim, draw, peer = chosen[drone.index]
         way = draw[:3]
         if aim in _OFF_PEER and peer:
-            level = complex(*(peer.at(swarm.time_s + 0.5) - here)[:2]) * np.exp(1j * math.copysign(_OFF_PEER[aim], draw[0]))
+            level = complex(*(peer.at(swarm.time_s + 0.5) - here)[:2]) * np.exp(
+                1j * math.copysign(_OFF_PEER[aim], draw[0])
+            )
             way = level.real, level.imag, 0.0
         elif aim == "solid" and len(swarm.judge.balls):
             gaps = swarm.judge.gaps(np.array([complex(*here[:2])]), here[2], here[2])

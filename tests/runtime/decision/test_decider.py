@@ -115,7 +115,9 @@ angles = st.one_of(st.floats(0, 2), wild)
 images = st.tuples(vectors, vectors, angles, angles, wild, st.sampled_from([SECTORS, ROWS * COLUMNS, 5]))
 
 
-@given(st.lists(st.tuples(vectors, vectors, wild, vectors, vectors, images, st.integers(-1, 2)), min_size=1, max_size=8))
+@given(
+    st.lists(st.tuples(vectors, vectors, wild, vectors, vectors, images, st.integers(-1, 2)), min_size=1, max_size=8)
+)
 def test_no_news_however_wild_gives_a_setpoint_that_is_not_finite_or_beyond_the_limits(shared_decider, ticks):
     shared_decider.restart()
     fastest = 3.333  # unless it took over at a greater speed, from which it only brakes

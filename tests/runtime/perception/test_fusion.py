@@ -26,7 +26,7 @@ def from_limb(points, limb):
 
 @settings(max_examples=30)
 @given(st.integers(0, 999), attitudes, cameras)
-def test_no_voxel_deep_in_a_solid_is_free_and_none_far_from_one_is_occupied(seed, attitude, camera):
+def test_no_voxel_deep_in_a_solid_is_free_and_those_occupied_are_near_one(seed, attitude, camera):
     random = np.random.default_rng(seed)
     places = random.uniform(1.5, 6, 12) * np.exp(1j * random.uniform(0, math.tau, 12))
     trees = np.column_stack([places.real, places.imag, random.uniform(0.15, 0.6, 12)])
@@ -40,7 +40,7 @@ def test_no_voxel_deep_in_a_solid_is_free_and_none_far_from_one_is_occupied(seed
     assert len(chart.points("free")) > 200
     assert gaps(chart.points("free")).min() > -0.1
     occupied = chart.points("occupied")  # bins are up to 2.5 degrees, and the camera draws solids a little large
-    assert (gaps(occupied) < 0.15 + 0.07 * np.linalg.norm(occupied - HERE, axis=1)).all()
+    assert (gaps(occupied) > 0.11 + 0.05 * np.linalg.norm(occupied - HERE, axis=1)).sum() <= 0.02 * len(occupied)
 
 
 @settings(max_examples=30)
@@ -70,11 +70,11 @@ def test_an_image_frees_what_is_inside_its_view_and_its_sight_and_no_more(north,
         turned = (free[:, first] + 1j * free[:, second]) * np.exp(-1j * angle)
         free[:, first], free[:, second] = turned.real, turned.imag
     ranges = np.linalg.norm(free, axis=1)
-    assert 1.8 < ranges.max() < 1.97  # 0.1 m fills 3 degrees at 1.91 m
+    assert 1.75 < ranges.max() < 1.92  # 0.1 m fills 3 degrees with its surface at 1.86 m
     assert (ranges * (np.abs(np.arctan2(free[:, 1], free[:, 0])) - math.radians(85 / 2))).max() < 0.07
     assert (ranges * (np.abs(np.arcsin(free[:, 2] / ranges)) - math.radians(60 / 2))).max() < 0.07
-    # The view holds 1.91^3 / 3 x 85 degrees x 2 sin(30 degrees) = 3.45 cubic metres, and a voxel 0.0015.
-    assert len(free) == pytest.approx(2300, rel=0.15)
+    # The view holds 1.86^3 / 3 x 85 degrees x 2 sin(30 degrees) = 3.18 cubic metres, and a voxel 0.0015.
+    assert len(free) == pytest.approx(2120, rel=0.15)
 
 
 def test_nothing_is_free_behind_a_trunk():

@@ -15,7 +15,7 @@ def test_range_codes():
 
 
 def test_sight_ends_where_the_thinnest_obstacle_is_missed_or_at_the_cameras_range():
-    assert sight_m(6.0, math.radians(3), 0.1) == pytest.approx(1.91, abs=0.005)
+    assert sight_m(6.0, math.radians(3), 0.1) == pytest.approx(1.91 - 0.05, abs=0.005)  # its axis is at 1.91 m
     assert sight_m(6.0, math.radians(3), 0.5) == 6.0
 
 

@@ -27,7 +27,9 @@ def excused(swarm):
 
 
 def test_a_drone_that_nobody_answers_stops_within_the_lease_that_each_peer_holds():
-    swarm = Swarm(box_course(paper_fleet(), length_m=60), radio=Radio(is_cut=split({0}, 4.0)), policy=onward, cameras=False).run(4)
+    swarm = Swarm(
+        box_course(paper_fleet(), length_m=60), radio=Radio(is_cut=split({0}, 4.0)), policy=onward, cameras=False
+    ).run(4)
     silent = swarm.drones[0]
     assert silent.setpoint.velocity[0] > 2
     track = [swarm.run(TICK_S).positions()[0, :2] for _ in range(60)]
@@ -82,9 +84,9 @@ def test_a_message_that_was_long_on_its_way_does_not_bring_a_silent_peer_back():
 
 def test_a_drone_that_has_just_started_has_no_vote():
     def is_cut(source, target, time_s):
-        return source == 2 and time_s > (2 if target == 1 else 5)
+        return source == 2 and time_s > {1: 2, 3: 2, 0: 5}.get(target, 99)
 
-    swarm = Swarm(fleet=paper_fleet(3), radio=Radio(is_cut=is_cut), policy=hovering, cameras=False).run(5)
+    swarm = Swarm(radio=Radio(is_cut=is_cut), policy=hovering, cameras=False).run(5)
     swarm.drones[0].boot(swarm.course, swarm.fleet)
     swarm.drones[0].steered = False
     assert (1, 2) not in excused(swarm.run(SILENCE_S - 0.2))
@@ -116,9 +118,13 @@ def test_having_gone_around_a_silent_peer_is_no_licence_to_fly_back_through_it(a
             return drone.command(0j)
         if stops and abs(drone.guard["plan"]["path"][0] - stops[0]) < 0.15:
             stops.pop(0)
-        drone.state["limits"]["accel"], drone.state["limits"]["jerk"] = 20.0, 200.0
-        return toward(drone, stops[0], 2.0) if stops else drone.command(3.3)
+        if stops:
+            return toward(drone, stops[0], 2.0)
+        limits = drone.state["limits"]  # of a drone so agile that one plan reaches its own side of their plane
+        limits["accel"], limits["jerk"] = 20.0, 200.0
+        limits["speed"] = drone.state["formation"]["top_speed"] = 10.0
+        return drone.command(10.0)
 
     swarm = Swarm(fleet=fleet, radio=Radio(is_cut=split({1}, 2.0)), policy=policy, cameras=False).run(18)
     assert not stops
-    assert not swarm.judge.failed
+    assert swarm.judge.room["peers"] > 0

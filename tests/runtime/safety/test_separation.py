@@ -40,7 +40,9 @@ def test_the_reader_keeps_to_a_moving_plane_for_any_time_at_which_it_may_have_be
     def backward(swarm, drone, observation):  # the offerer follows, so the plane sweeps toward the reader
         return drone.command(-2.0)
 
-    swarm = Swarm(box_course(PAIR, half_width_m=30), PAIR, radio=Radio((delay_s, delay_s)), policy=backward, cameras=False).run(3)
+    swarm = Swarm(
+        box_course(PAIR, half_width_m=30), PAIR, radio=Radio((delay_s, delay_s)), policy=backward, cameras=False
+    ).run(3)
     (offerer, reader), swept = swarm.drones, 0.0
     for _ in range(40):
         swarm.run(0.1)

@@ -9,7 +9,7 @@ from shield_rig import Judge, Swarm, box_course, rammer, thicket
 
 from hacasdm_runtime.config.fleet import paper_fleet
 from hacasdm_runtime.safety.plan import JERK_SHARE
-from hacasdm_runtime.safety.tube import CREEP_BOUND_M, POSITION_SIGMAS, SLACK_M, WIDEST_BOUND_M
+from hacasdm_runtime.safety.tube import CREEP_BOUND_M, POSITION_SIGMAS, SLACK_M, VERTICAL_BOUND_M, WIDEST_BOUND_M
 
 ALONE = paper_fleet(1)
 
@@ -68,13 +68,17 @@ def test_at_exact_rest_it_neither_sinks_nor_climbs_into_the_unseen(sink):
 
 @pytest.mark.parametrize("speed_mps", [1.0, 2.0, 3.0])
 def test_a_roof_that_ends_soon_is_no_licence_to_climb_into_it(speed_mps):
-    roof = [(north, -2, -3.65, north, 2, -3.65, 0.06) for north in np.arange(5, 9, 0.15)]
+    roof = [(north, -2, -3.6, north, 2, -3.6, 0.06) for north in np.arange(5, 9, 0.15)]
 
     def policy(swarm, drone, observation):
         return drone.command(speed_mps, -1.0 if drone.at(swarm.time_s)[0] > 5.5 else 0.0)
 
-    swarm, _ = alone(policy, limbs=roof)
-    swarm.run(20, until=lambda swarm: swarm.positions()[0, 0] > 12)
+    swarm, drone = alone(policy, limbs=roof)
+    swarm.run(20, until=lambda swarm: drone.guard["plan"]["path"][0].real > 8.9)
+    assert (
+        drone.guard["plan"]["top"] >= -3.45 + 0.2 + VERTICAL_BOUND_M
+    )  # the tube is below the voxels that hold the roof
+    swarm.run(20, until=lambda swarm: swarm.positions()[0, 0] > 14)
     assert swarm.positions()[0, 2] < -3.3  # it climbs once it is out
     assert not swarm.judge.failed
 

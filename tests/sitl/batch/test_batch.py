@@ -28,6 +28,15 @@ def fly(course, pilot, fleet=FLEET, **options):
     return next(fly_episodes([Episode(course, fleet, 0, **options)], pilot))
 
 
+class Straight(FormationPilot):
+    """Keeps its slot, whatever way planning has found."""
+
+    def __call__(self, simulator):
+        states = simulator.worlds.state
+        states["nominal"] = states["formation"]["velocity"]
+        return super().__call__(simulator)
+
+
 class Pushing(FormationPilot):
     def __init__(self, action):
         self.action = np.array(action, np.float32)
@@ -44,9 +53,10 @@ def test_an_empty_course_takes_the_time_that_the_slowest_class_needs():
     assert result.formation_error_m < 0.1
 
 
-def test_only_the_shield_keeps_plain_formation_keeping_off_a_trunk():
+def test_only_the_shield_keeps_straight_flight_off_a_trunk_and_planning_goes_around_it():
     course = northward([(15, 0, 0.4)])
-    assert score(fly(course, FormationPilot(), shield=False)).causes == ("tree",)
+    assert score(fly(course, Straight(), shield=False)).causes == ("tree",)
+    assert not score(fly(course, Straight())).contacts
     assert score(fly(course, FormationPilot())).success
 
 
@@ -73,7 +83,7 @@ def test_a_wall_with_no_way_through_is_never_touched():
     assert score(fly(northward(wall), PolicyPilot(load_bundle(), FLEET))).causes == ("timeout",)
 
 
-def test_sharing_scans_is_what_keeps_the_pace_in_smoke():
+def test_sharing_images_is_what_keeps_the_pace_in_smoke():
     course = replace(northward([]), conditions=make_course("smoke", 0, FLEET).conditions)
     shared, alone = (score(fly(course, FormationPilot(), sharing=sharing)).time_s for sharing in (True, False))
     assert shared < 11.5 < 13 < alone
@@ -149,7 +159,7 @@ def test_a_policy_with_a_bias_cannot_keep_the_team_from_its_goal(action):
     assert score(fly(northward([]), Pushing(action))).success
 
 
-def test_a_policy_that_will_not_move_loses_its_say():
+def test_a_policy_that_will_not_move_has_its_residual_gain_lowered():
     assert fly(northward([]), Pushing((-1.7, 0, 0, 0))).position[-1, :, 0].mean() > 3
 
 

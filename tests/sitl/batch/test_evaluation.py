@@ -67,7 +67,7 @@ def test_flags_that_cannot_be_met_are_refused(capsys, arguments, cause):
 
 
 def test_the_report_lists_every_failure_and_a_command_that_flies_each_again(tmp_path, capsys):
-    save_bundle(constant_bundle(), tmp_path / "plain.zip")
+    save_bundle(constant_bundle((0.0, 9.0, 0.0, 0.0)), tmp_path / "plain.zip")
     flags = ["--course", "dense", "--no-shield", "--conditions", "rough", "--drones", "3", "--seed", "2"]
     assert main(["eval", str(tmp_path / "plain.zip"), *flags, "--episodes", "11", "--out", str(tmp_path)]) == 0
     page = Page((tmp_path / "report.html").read_text())

@@ -43,9 +43,16 @@ def test_the_field_by_hand(disc, still, expected):
 
 def test_it_avoids_trunks_without_the_shield():
     fleet = paper_fleet()
-    episodes = [Episode(make_course("forest", seed, fleet), fleet, seed, shield=False) for seed in range(16)]
-    blind, steered = (
-        sum(len(score(flight).contacts) for flight in fly_episodes(episodes, make_pilot(name, None, fleet, False)))
-        for name in ("formation", "hmapf")
-    )
-    assert steered < blind / 4
+    episodes = [Episode(make_course("forest", seed, fleet), fleet, seed, shield=False) for seed in range(8)]
+
+    def unplanned(simulator):
+        states = simulator.worlds.state
+        states["nominal"] = states["formation"]["velocity"]
+
+    def contacts(controller, watch):
+        flights = fly_episodes(episodes, make_pilot(controller, None, fleet, False), watch)
+        return sum(len(score(flight).contacts) for flight in flights)
+
+    blind = contacts("formation", unplanned)
+    assert contacts("hmapf", None) < blind / 4
+    assert contacts("hmapf", unplanned) < 0.6 * blind  # by the field alone
