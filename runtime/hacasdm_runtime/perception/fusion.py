@@ -10,12 +10,10 @@ from hacasdm_runtime.perception.voxel_map import ALL_LAYERS, LAYERS, SIDE, shift
 
 @inlined
 def _erasable(voxels: Record, patch: Record, row: int, column: int, layers: int) -> int:
-    """The voxels of a patch's column that it shows free on all six sides, or that stand by one which stays occupied."""
-    word, rows, columns = (
-        shifted(patch.free[u32(row), u32(column)], layers),
-        patch.row - voxels.row,
-        patch.column - voxels.column,
-    )
+    """The voxels of a patch's column that cannot be an obstacle's last: nothing unknown is next to them, or they stand
+    beside one that stays occupied."""
+    rows, columns = patch.row - voxels.row, patch.column - voxels.column
+    word = shifted(patch.free[u32(row), u32(column)], layers) | voxels.occupied[u32(row + rows), u32(column + columns)]
     within, beside = (word << u32(1) | u32(1)) & (word >> u32(1) | u32(1 << LAYERS - 1)), u32(0)
     for side in range(4):
         north, east = row + (side == 0) - (side == 1), column + (side == 2) - (side == 3)

@@ -5,6 +5,7 @@ of one cell size share a lattice, and only whole cells ever separate them.
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ LAYER_ASPECT = 1.5
 
 _ROLL_CELLS, _ROLL_LAYERS = 8, 2  # how far the drone may be from its place in the window before that moves
 
-u32 = np.uint32
+u32 = cast(type[int], np.uint32)
 ALL_LAYERS = u32(2**LAYERS - 1)
 
 VOXEL_MAP = record(
