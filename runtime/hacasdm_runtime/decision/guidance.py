@@ -46,6 +46,8 @@ def guide(
     course, wanted = formation.course, formation.velocity
     sink = clip(formation.sink + HEIGHT_GAIN * way.dodge, -limits.climb, limits.climb)
     to_goal = length(level(formation.slot_error) + level(formation.route_error)) + formation.to_go
+    if formation.spiral and not course:
+        to_goal = length(wanted)
     if formation.look:
         to_goal = length(formation.look)
     if landing:

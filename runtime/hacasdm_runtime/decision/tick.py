@@ -37,7 +37,7 @@ def restart(state: Record, voxels: Record, team: Array) -> None:
     forget(voxels)
     stop_reference(state)
     formation, tube = state.formation, state.guard.tube
-    formation.progress = formation.stalled = formation.stall_mark = tube.mean_square = 0.0
+    formation.progress = formation.stalled = formation.stall_mark = formation.spiral = tube.mean_square = 0.0
     state.time = state.camera_time = state.borrowed_time = state.edge_time = -math.inf
     formation.arrived = state.on_pad = state.jumped = False
     state.pad_down = math.nan

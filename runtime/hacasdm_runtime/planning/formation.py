@@ -31,7 +31,8 @@ _SLOWS_FROM_M, _SLOWEST_SHARE = 0.8, 0.25  # and a drone slows while it is this 
 _LEAST_ONWARD, _STEEPEST_SIDEWAYS = 0.25, 0.6  # under way it keeps this share of the team's speed, and this slope
 _SPREAD_ALONG, _SPREAD_ACROSS, _SPREAD_FADES_M = 1.5, 0.6, 6.0  # how slots part, for each metre that tubes have grown
 _ESCORT_S, _ESCORT_MPS, _ESCORT_SIGHT, _NEAREST_ESCORT_M = 3.0, 1.0, 0.6, 1.8
-_CIRCLE_MPS, _CIRCLE_RPS = 1.2, 1.0
+_STEEP, _SPIRAL_AFTER_S, _CIRCLE_MPS, _CIRCLE_RPS = 0.15, 1.5, 1.2, 0.9
+_WAITING_MPS = 0.6
 
 Pose = tuple[float, float, float, float, float]
 
@@ -53,6 +54,7 @@ MEMBER = record(
 FORMATION = record(
     ("progress", "f8"),  # the team's distance along the route table
     ("stalled", "f8"),  # seconds without progress
+    ("spiral", "f8"),  # seconds for which it has been kept from a steep leg, and then has circled
     ("stall_mark", "f8"),
     ("centre", "f8", 3),  # of the route there
     ("along", "c16"),  # the route's direction. "Route frame" means x along this and y to its right
@@ -208,10 +210,7 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
     speed *= clip(1 - (abs(below) - _SLOWS_FROM_M), _SLOWEST_SHARE, 1.0)
     _steer(formation, own, complex(moves[0], moves[1]), speed, growth)
     _lend_camera(formation, own, team[formation.last])
-    if formation.stalled > _PATIENCE_S and abs(below) > 0.5 * _SLOWS_FROM_M and abs(moves[2]) > 0.5:
-        # No camera looks straight up or down, so a steep leg is flown as a spiral.
-        angle = _CIRCLE_RPS * formation.stalled
-        formation.velocity = scaled(formation.velocity, 0.3) + _CIRCLE_MPS * complex(math.cos(angle), math.sin(angle))
+    _spiral(formation, own, moves[2])
     formation.velocity = limited(formation.velocity, limits.speed)
     formation.top_speed = clip(length(formation.velocity), min(cap, limits.speed), limits.speed)
 
@@ -235,9 +234,20 @@ def _steer(formation: Record, own: Record, moves: complex, speed: float, growth:
 
 
 @inlined
+def _spiral(formation: Record, own: Record, steepness: float) -> None:
+    """No camera looks straight up or down. A drone that is kept from a steep leg flies a lap, and so sees it."""
+    kept = abs(steepness) > _STEEP and abs(own.velocity[2]) < 0.3 * abs(formation.sink) and length(formation.velocity) < _CIRCLE_MPS
+    formation.spiral = formation.spiral + TICK_S if kept or formation.spiral > _SPIRAL_AFTER_S else 0.0
+    angle = _CIRCLE_RPS * (formation.spiral - _SPIRAL_AFTER_S)
+    if angle > 0:
+        formation.velocity, formation.course = formation.along * _CIRCLE_MPS * complex(math.cos(angle), math.sin(angle)), 0j
+        formation.spiral = formation.spiral if angle < math.tau else 0.0
+
+
+@inlined
 def _lend_camera(formation: Record, own: Record, last: Record) -> None:
     """A drone that waits for one with a duller camera looks back to show it the way, and at length goes nearer."""
-    waits = length(formation.velocity) < _CIRCLE_MPS * 0.5 and not formation.arrived
+    waits = length(formation.velocity) < _WAITING_MPS and not formation.arrived
     needs = last.sight < own.sight and formation.behind > 0.5 and length(level(last.velocity)) < _ESCORT_MPS
     formation.look = level(last.now) - level(own.now) if needs and (waits or formation.stalled > _ESCORT_S) else 0j
     too_far = length(formation.look) - max(_ESCORT_SIGHT * own.sight + 0.5, _NEAREST_ESCORT_M)
