@@ -172,7 +172,7 @@ def _place_returns(patch: Record, image: Record, sensor: tuple[float, float, flo
         for column in range(columns):
             code = image.codes[row * columns + column]
             if code <= FULL_RANGE:
-                distance = code * per_code * (1 + RANGE_ERROR)
+                distance = code * per_code * (1 + RANGE_ERROR)  # the nearest of many noisy returns is too near
                 x, y = out * patch.cos[column], out * patch.sin[column]
                 for axis in range(3):
                     cells = sensor[axis] + distance * (x * forward[axis] + y * right[axis] + z * down[axis])

@@ -236,11 +236,18 @@ def _steer(formation: Record, own: Record, moves: complex, speed: float, growth:
 @inlined
 def _spiral(formation: Record, own: Record, steepness: float) -> None:
     """No camera looks straight up or down. A drone that is kept from a steep leg flies a lap, and so sees it."""
-    kept = abs(steepness) > _STEEP and abs(own.velocity[2]) < 0.3 * abs(formation.sink) and length(formation.velocity) < _CIRCLE_MPS
+    kept = (
+        abs(steepness) > _STEEP
+        and abs(own.velocity[2]) < 0.3 * abs(formation.sink)
+        and length(formation.velocity) < _CIRCLE_MPS
+    )
     formation.spiral = formation.spiral + TICK_S if kept or formation.spiral > _SPIRAL_AFTER_S else 0.0
     angle = _CIRCLE_RPS * (formation.spiral - _SPIRAL_AFTER_S)
     if angle > 0:
-        formation.velocity, formation.course = formation.along * _CIRCLE_MPS * complex(math.cos(angle), math.sin(angle)), 0j
+        formation.velocity, formation.course = (
+            formation.along * _CIRCLE_MPS * complex(math.cos(angle), math.sin(angle)),
+            0j,
+        )
         formation.spiral = formation.spiral if angle < math.tau else 0.0
 
 

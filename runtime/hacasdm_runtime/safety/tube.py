@@ -11,17 +11,19 @@ from hacasdm_runtime.jit import Record, inlined, kernel, record
 from hacasdm_runtime.rate import TICK_S
 from hacasdm_runtime.safety.plan import expected_place
 
-TRACKING_BOUND_M = 0.24
+TRACKING_BOUND_M = 0.25
 """Between the vehicle and its path, horizontally, in calm air."""
-CREEP_BOUND_M, CREEP_MPS = 0.14, 0.5
+CREEP_BOUND_M, CREEP_MPS = 0.19, 0.5
 """The same, for a drone that has settled and flies no faster than this."""
 VERTICAL_BOUND_M = 0.2
-BOUND_PER_RMS = 1.5
+BOUND_PER_RMS = 2.0
 """The tracking bound is at least this many times the recent RMS error."""
 WIDEST_BOUND_M = 0.65
 """A wider tube could not leave the metre that is clear about a pad."""
 POSITION_SIGMAS = 3.0
 """Standard deviations of position error that are allowed for."""
+HEADING_BOUND_M = 0.1
+"""How far a peer's error of heading misplaces what it last saw of an obstacle: 2° at 3 m."""
 SLACK_M = 0.03
 """New plans keep this much more, so that a slightly wider tube or a fresh return does not break the last one."""
 CALM_MARGIN_M = 0.3
@@ -82,8 +84,9 @@ def size_tube(tube: Record, accuracy: float, cell: float, borrowed: bool) -> Non
     position = POSITION_SIGMAS * accuracy
     blur = math.sqrt(2) * POSITION_SIGMAS * tube.wander  # it errs one way as it maps, and another as it passes
     registration = max(math.sqrt(2) * position if borrowed else 0.0, blur)
+    skew = norm(registration, HEADING_BOUND_M if borrowed else 0.0)
     others, creep_bound = (
-        norm(registration, cell * math.sqrt(0.5)),
+        norm(skew, cell * math.sqrt(0.5)),
         clip(BOUND_PER_RMS * math.sqrt(tube.mean_square), CREEP_BOUND_M, tube.bound),
     )
     tube.full_radius, tube.creep_radius = (
