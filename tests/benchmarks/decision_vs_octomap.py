@@ -2,8 +2,9 @@
 
     python tests/benchmarks/decision_vs_octomap.py [BUNDLE] [--ticks 10]
 
-Only the decisions in which a drone mapped all five images count. OctoMap gets cells of the same size, a ray for each
-known bin, made beforehand, and the quickest of its ways of inserting. Exits 1 if a target is missed.
+A drone borrows only sharper cameras, so the one that is timed is a `low_res` among four `high_res`. Only the decisions
+in which it mapped all five images count. OctoMap has cells of the same size, a ray for each known bin, made beforehand,
+and the quickest of its ways of inserting. Exits 1 if a target is missed.
 """
 
 import math
@@ -14,7 +15,7 @@ import numpy as np
 import pyoctomap
 import tyro
 
-from hacasdm_runtime.config.fleet import PAPER_CLASSES
+from hacasdm_runtime.config.fleet import PAPER_CLASSES, Drone, Fleet, paper_fleet
 from hacasdm_runtime.console import print_json
 from hacasdm_runtime.decision.setup import cell_m
 from hacasdm_runtime.health.rehearsal import decide, make_deciders, rehearse, take_in
@@ -24,11 +25,16 @@ from hacasdm_runtime.perception.range_image import FULL_RANGE, UNKNOWN
 
 TIMES_FASTER, WIDEST_SPREAD = 500, 3
 ROUNDS = 3
+DULL_ID = 4  # in the middle of the back row
+FLEET = Fleet(
+    PAPER_CLASSES,
+    tuple(Drone(one.id, "low_res" if one.id == DULL_ID else "high_res", one.slot_m) for one in paper_fleet().drones),
+)
 
 
 def images_mapped(bundle, moments):
     """For each drone and then each tick, the images that go into its map."""
-    for index, decider in enumerate(make_deciders(bundle)):
+    for index, decider in enumerate(make_deciders(bundle, fleet=FLEET)):
         for moment in moments:
             peers = [image for source, (_, image) in enumerate(moment.heard) if decider.wants_images_of(source)]
             yield [*peers, moment.images[index]]
@@ -53,24 +59,30 @@ def octomap_us(ticks):
     for discretize in (False, True):
         tree, times_s = pyoctomap.OcTree(cell_m(PAPER_CLASSES["low_res"])), []
         for tick in clouds:
-            start_s = time.thread_time()
+            start_s = time.process_time()
             for points, origin, reach_m in tick:
                 tree.insertPointCloud(points, origin, max_range=reach_m, lazy_eval=True, discretize=discretize)
-            times_s.append(time.thread_time() - start_s)
+            times_s.append(time.process_time() - start_s)
+        assert tree.size() > len(clouds[0][0][0]), "OctoMap took nothing in"
         least_us = min(least_us, 1e6 * np.median(times_s))
     return least_us
 
 
 def main(bundle: Path | None = None, /, ticks: int = 10):
     model = load_bundle(bundle)
-    mapped = list(images_mapped(model, list(rehearse(model))))
+    mapped = list(images_mapped(model, list(rehearse(model, fleet=FLEET))))
     full = np.flatnonzero([len(images) == 5 for images in mapped])
     rounds = []
     for start in np.linspace(0, len(full) - ticks, ROUNDS + 2)[1:-1].astype(int):  # in turn, to meet the same load
-        ours = np.percentile(time_decisions(model, rounds=3).whole_us[full], [50, 99])
+        ours = np.percentile(time_decisions(model, fleet=FLEET).whole_us[full], [50, 99])
         rounds.append([*ours, octomap_us([mapped[place] for place in full[start : start + ticks]])])
     median, p99, theirs = np.median(rounds, axis=0)
-    times = {"decisions": len(full), "decision_us": median, "decision_p99_us": p99, "octomap_us": theirs}
+    times = {
+        "decisions": len(full),
+        "decision_us": median,
+        "decision_p99_us": p99,
+        "octomap_us": theirs,
+    }
     print_json(times | {"times_faster": theirs / median, "p99_over_median": p99 / median})
     raise SystemExit(int(theirs < TIMES_FASTER * median or p99 > WIDEST_SPREAD * median))
 

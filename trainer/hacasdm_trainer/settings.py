@@ -17,7 +17,7 @@ STAGE_ROLLOUTS = 30
 """Rollouts between checkpoints. Every world starts afresh with each stage, so a checkpoint need not hold any."""
 ACTION_BOUND = 2.0
 """For the learners that need bounded actions: enough to stop from full speed."""
-DEFAULT_STEPS = 2_000_000
+DEFAULT_STEPS = 1_500_000
 DEFAULT_DRONES_AT_ONCE = 500
 
 

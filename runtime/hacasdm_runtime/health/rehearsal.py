@@ -31,9 +31,9 @@ class Moment(NamedTuple):
     """The plan and the image that each sent a tick ago. Empty at the first."""
 
 
-def make_deciders(bundle: Bundle, backend: str = "numba") -> list[Decider]:
-    """Five drones of the bundle's classes, at the start of the wood."""
-    fleet = _fleet(bundle)
+def make_deciders(bundle: Bundle, backend: str = "numba", fleet: Fleet | None = None) -> list[Decider]:
+    """The `fleet`, or five drones of the bundle's classes, at the start of the wood."""
+    fleet = fleet or _fleet(bundle)
     route = _route(fleet)
     deciders = [Decider(bundle, fleet, index, route, _FENCE, backend=backend) for index in range(len(fleet.drones))]
     for decider, pad in zip(deciders, route.start_slots() * (1, 1, 0), strict=True):
@@ -57,9 +57,9 @@ def decide(decider: Decider, index: int, moment: Moment) -> Setpoint:
     return decider.step(moment.time_s, moment.positions[index], moment.velocities[index], moment.yaws[index])
 
 
-def rehearse(bundle: Bundle, backend: str = "numba") -> Iterator[Moment]:
+def rehearse(bundle: Bundle, backend: str = "numba", fleet: Fleet | None = None) -> Iterator[Moment]:
     """Fly `TICKS` ticks among trees as dense as the `forest` course's."""
-    fleet, deciders = _fleet(bundle), make_deciders(bundle, backend)
+    fleet, deciders = fleet or _fleet(bundle), make_deciders(bundle, backend, fleet)
     random = np.random.default_rng(0)
     trees = random.uniform((6, -15, 0.05), (54, 15, 0.5), (150, 3))
     position = _route(fleet).start_slots()

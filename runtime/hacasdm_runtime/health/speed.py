@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hacasdm_runtime.config.fleet import Fleet
 from hacasdm_runtime.decision.layout import SKILLS, from_brief
 from hacasdm_runtime.health.rehearsal import decide, make_deciders, rehearse, take_in
 from hacasdm_runtime.model.bundle import Bundle
@@ -48,15 +49,17 @@ def measure_speed(bundle: Bundle) -> dict[str, float | None]:
     }
 
 
-def time_decisions(bundle: Bundle, backend: str = "numba", rounds: int = ROUNDS) -> Decisions:
+def time_decisions(
+    bundle: Bundle, backend: str = "numba", rounds: int = ROUNDS, fleet: Fleet | None = None
+) -> Decisions:
     """Record a flight, then have each of its five drones decide all of it again, `rounds` times.
 
     Each decision's time is its median over the rounds, which keeps hard decisions and drops interruptions.
     """
-    moments = list(rehearse(bundle, backend))
+    moments = list(rehearse(bundle, backend, fleet))
     stamps, briefs, skills = [], [], []
     for _ in range(rounds):
-        for index, decider in enumerate(make_deciders(bundle, backend)):
+        for index, decider in enumerate(make_deciders(bundle, backend, fleet)):
             for moment in moments:
                 start = perf_counter_ns()
                 take_in(decider, index, moment)

@@ -50,7 +50,7 @@ def test_with_nothing_to_gain_it_exits_1_and_leaves_the_file_alone(tmp_path, cap
 
 def test_a_candidate_that_is_better_in_the_field_and_worse_on_forest_is_passed_over(sluggish):
     field, fleet, _ = fit_logs(sluggish)
-    old, slow = load_bundle(), constant_bundle((-0.3, 0.0, 0.0, 0.0))
+    old, slow = constant_bundle(), constant_bundle((-0.3, 0.0, 0.0, 0.0))
     slow = make_bundle(slow.policies, None, PAPER_CLASSES, slow.vectors, "slow", 2, handling=field.handling)
     refused = tune._judge(old, {"slow": slow}, field, fleet, range(16))
     assert (refused.bundle, refused.verdict) == (None, "slow flew better in the fitted simulator, but worse on forest")

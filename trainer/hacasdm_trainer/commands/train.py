@@ -32,7 +32,7 @@ def train(
     Args:
         out: The run's folder, for its checkpoint and TensorBoard curves.
         method: HACASDM unless given, or one of the baselines that it is compared with.
-        steps: Swarm steps to simulate, demonstrations included (2 million unless given).
+        steps: Swarm steps to simulate, demonstrations included (1.5 million unless given).
         seed: 0 unless given.
         fleet: A fleet file, in place of the built-in fleet.
         without: Parts of the method to switch off.

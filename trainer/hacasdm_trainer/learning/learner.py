@@ -175,7 +175,7 @@ class Learner:
         return loss
 
     def _minibatches(self, batches: list[Batch]) -> Iterator[Batch]:
-        """Whole ticks in random order, `EPOCHS` times over: every tick holds every team, and many independent worlds."""
+        """Whole ticks in random order, `EPOCHS` times over. Every tick holds every team, in many worlds."""
         whole = batches[0]
         if len(batches) > 1:
             whole = type(whole)(*(torch.cat(column) for column in zip(*batches, strict=True)))
