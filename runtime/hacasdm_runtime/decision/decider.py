@@ -68,9 +68,8 @@ class Decider:
             np.zeros(count, PAIR),
         )
         drone, team, pairs = self._drone, self._team, self._pairs
-        settings = {"shield": shield, "sharing": sharing}
         rows = drone["state"], drone["map"], team[None], pairs[None]
-        configure(*rows, fleet, route, handling, thinnest_m=thinnest_m, indices=[index], **settings)
+        configure(*rows, fleet, route, handling, thinnest_m=thinnest_m, indices=[index], shield=shield, sharing=sharing)
         self._index, self._state = index, drone[0]["state"]
         self._limits, self._rated, self._formation = (self._state[name] for name in ("limits", "rated", "formation"))
         self._guard, self._tube = self._state["guard"], self._state["guard"]["tube"]
@@ -153,10 +152,6 @@ class Decider:
     def peer_restarted(self, index: int) -> None:
         """A peer's agent has started again."""
         onboard.forget_plans(self._pairs, index)
-
-    def heard_by(self, index: int) -> int:
-        """A bit for each drone that this peer last said it hears."""
-        return int.from_bytes(np.packbits(self._pairs["hears"][index], bitorder="little").tobytes(), "little")
 
     def set_peer(
         self, index: int, time_s: float, position: Sequence[float], velocity: Sequence[float], member: bool
@@ -286,5 +281,5 @@ class Decider:
 
     @property
     def blind(self) -> bool:
-        """Whether its camera has stopped, or sees nothing. It then flies only in what its peers' cameras show to be free."""
+        """Whether its camera has stopped, or sees nothing. It then flies only where its peers have seen."""
         return bool(self._state["time"] - self._state["camera_time"] > CAMERA_SILENCE_S)

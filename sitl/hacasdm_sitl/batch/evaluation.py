@@ -7,15 +7,17 @@ from itertools import islice
 
 import numpy as np
 
-from hacasdm_runtime.decision.layout import TICK_S
+from hacasdm_runtime.decision.layout import CONTROL_HZ, TICK_S
 from hacasdm_runtime.decision.tick import SHIELDED_MPS
 from hacasdm_runtime.geometry import GRAVITY
+from hacasdm_runtime.perception.voxel_map import occupied_centres
 from hacasdm_sitl.batch.pilots import Pilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.parallel import map_ahead
-from hacasdm_sitl.scoring.flight import Flight
+from hacasdm_sitl.scoring.flight import Flight, Mapped
 
 DRONES_AT_ONCE = 80  # their maps then stay in the processor's cache
+MOST_SNAPSHOTS = 120
 TREES_AT_ONCE = 2_000_000
 DRONE_TICKS_AT_ONCE = 2_000_000  # about 250 MB of record, which only a site's long route reaches
 
@@ -25,13 +27,16 @@ def fly_episodes(
 ) -> Iterator[Flight]:
     """Fly episodes of one fleet, many at a time, and yield the flights in order. `watch` sees every tick."""
     for batch in _batches(episodes):
-        yield from _fly_together(batch, pilot, watch)
+        yield from _fly_together(batch, pilot, watch, False)
 
 
 def fly_on_threads(
-    episodes: Iterable[Episode], make_pilot: Callable[[], Pilot], threads: int
+    episodes: Iterable[Episode], make_pilot: Callable[[], Pilot], threads: int, maps: bool = False
 ) -> Generator[Flight, None, None]:
-    """The flights of `fly_episodes`, from the same batches on several threads. Close it to abandon the rest."""
+    """The flights of `fly_episodes`, from the same batches on several threads. Close it to abandon the rest.
+
+    With `maps`, each keeps snapshots of its first drone's map, for a report.
+    """
     own, abandoned = threading.local(), threading.Event()
 
     def watch(_: Simulator) -> None:
@@ -41,7 +46,7 @@ def fly_on_threads(
     def fly(batch: list[Episode]) -> list[Flight]:
         if not hasattr(own, "pilot"):  # a pilot remembers its batch, so no two threads can share one
             own.pilot = make_pilot()
-        return list(_fly_together(batch, own.pilot, watch))
+        return list(_fly_together(batch, own.pilot, watch, maps))
 
     pool = ThreadPoolExecutor(threads)
     try:
@@ -60,14 +65,20 @@ def _batches(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
         yield [first, *islice(waiting, max(at_once - 1, 0))]
 
 
-def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simulator], None] | None) -> Iterator[Flight]:
+def _fly_together(
+    episodes: list[Episode], pilot: Pilot, watch: Callable[[Simulator], None] | None, maps: bool
+) -> Iterator[Flight]:
     simulator = Simulator(len(episodes), len(episodes[0].fleet.drones))
     for w, episode in enumerate(episodes):
         simulator.load(w, episode)
     world, body, state = simulator.worlds.world, simulator.worlds.body, simulator.worlds.state
     columns = (body["position"], body["lean"], body["yaw"], state["correction"], state["skill"])
     ticks = [[column.copy() for column in columns]]
+    mapped: list[list[Mapped]] = [[] for _ in episodes]
+    period = max(CONTROL_HZ, int(world["limit"].max()) // MOST_SNAPSHOTS)
     while world["live"].any():
+        for w in np.flatnonzero(world["live"] & (world["tick"] % period == 0) & maps).tolist():
+            mapped[w].append(Mapped(world["tick"][w] * TICK_S, 0, occupied_centres(simulator.worlds.map[w, 0])))
         if watch:
             watch(simulator)
         simulator.step(pilot(simulator))
@@ -85,5 +96,6 @@ def _fly_together(episodes: list[Episode], pilot: Pilot, watch: Callable[[Simula
             yaw[flown].copy(),
             correction[flown] > SHIELDED_MPS,
             skill[flown].copy() if pilot.uses_skills else np.full_like(skill[flown], -1),
+            mapped=tuple(mapped[w]),
             invariant_breaks=int(state["guard"]["breaks"][w].sum()),
         )

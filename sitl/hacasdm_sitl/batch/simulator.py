@@ -97,14 +97,18 @@ class Simulator:
         bodies = self._place_bodies(w, episode, random)
         self._deepen("images", int(bodies["latency"].max() + world["peer_delay"]) + 1)
         self._deepen("messages", int(world["peer_delay"]) + 1)
-        states, fleet, flags = (
-            self.worlds.state[w],
-            episode.fleet,
-            {"shield": episode.shield, "sharing": episode.sharing},
-        )
+        states, fleet = self.worlds.state[w], episode.fleet
         states.view(np.uint8)[:] = self.worlds.pairs[w].view(np.uint8)[:] = 0
         rows = states, self.worlds.map[w], self.worlds.team[w], self.worlds.pairs[w]
-        configure(*rows, fleet, course.route, episode.handling, thinnest_m=course.thinnest_m, **flags)
+        configure(
+            *rows,
+            fleet,
+            course.route,
+            episode.handling,
+            thinnest_m=course.thinnest_m,
+            shield=episode.shield,
+            sharing=episode.sharing,
+        )
         states["limits"]["accuracy"] = max(ACCURACY_M, conditions.position_bias_m)
         held = fleet.held_to(episode.handling)
         for index, (drone, draw) in enumerate(zip(fleet.drones, random.random(len(bodies)), strict=True)):

@@ -64,7 +64,9 @@ def evaluate(
         Episode(episode.course, fleet, episode.seed, options.shield, options.sharing, handling=handling)
         for episode in episodes
     )
-    flights = fly_on_threads(planned, lambda: make_pilot(batch.controller, model, fleet, options.edge), threads)
+    flights = fly_on_threads(
+        planned, lambda: make_pilot(batch.controller, model, fleet, options.edge), threads, bool(batch.out)
+    )
     scores = []
     with sole_writer(batch.out) if batch.out else nullcontext():
         with closing(flights), progress_bar("Flying", batch.episodes) as advance:
