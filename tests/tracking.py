@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from hacasdm_runtime.safety.plan import expected_place
-from hacasdm_runtime.safety.tube import VERTICAL_BOUND_M
+from hacasdm_runtime.safety.tube import BOUND_PER_RMS, CREEP_BOUND_M, VERTICAL_BOUND_M
 
 TICK = np.dtype(
     [
@@ -45,7 +45,9 @@ class Tracker:
             north, east, down = sensors.craft["position"] + sensors.gnss.error
             path, level, vertical = expected_place(reference, limits), reference["level"], reference["vertical"]
             sunk = down - (vertical["position"] - limits["delay"] * vertical["velocity"]).real
-            bounds = tube["bound"], tube["creeping"] > 0, math.sqrt(tube["mean_square"])
+            bound, rms = tube["bound"], math.sqrt(tube["mean_square"])
+            creep_bound = np.clip(BOUND_PER_RMS * rms, CREEP_BOUND_M, bound)
+            bounds = creep_bound if tube["creeping"] else bound, tube["creeping"] > 0, rms
             error = complex(north, east) - path
             self._ticks.append((decider._index, error, sunk, *bounds, path, level["position"], level["velocity"]))
         return step(*arguments)

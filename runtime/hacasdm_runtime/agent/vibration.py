@@ -25,6 +25,7 @@ PROBATION_NOTE = "it vibrates, so it waits to see that its estimate is steady"
 
 _SPIN_UP_S = 3.0  # ArduCopter starts its rotors 2 s after arming
 _TURNING_PER_REST = 2.0  # a level this many times that before arming shows that they turn
+_RISING_S = 1.3  # for the level to rise as they spin up; PX4 smooths it, too
 _LASTING_S = 0.7  # two reports in a row: the jolt of lifting off shows in one
 
 
@@ -61,7 +62,7 @@ class VibrationCheck:
 
     def stays_down(self, now_s: float) -> bool:
         """Whether it must wait on its pad: to learn the level, or on probation."""
-        wait_s = GROUND_RUN_S if self._doubted else _LASTING_S
+        wait_s = GROUND_RUN_S if self._doubted else _RISING_S
         return self._lifted_s == inf and now_s < self._turning_s + wait_s
 
     def hovers(self, now_s: float) -> bool:

@@ -51,7 +51,7 @@ def test_up_is_negative_and_a_turn_to_the_right_positive():
     drone = rig.drones[0]
     drone.craft["yaw"] = -0.5  # the route lies to its right
     rig.start().until(lambda: drone.agent.phase == Phase.CLIMBING)
-    rig.tick()
+    rig.until(lambda: drone.messages(SETPOINT)[-1][1].vz)
     assert drone.messages(SETPOINT)[-1][1].vz == -1.5
     rig.until_all(Phase.FLYING)
     assert drone.messages(SETPOINT)[-1][1].yaw_rate == pytest.approx(2.5 * 0.5, abs=0.05)
