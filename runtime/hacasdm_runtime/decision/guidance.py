@@ -14,6 +14,7 @@ from hacasdm_runtime.planning.way import (
     add_map,
     add_peer,
     find_way,
+    make_way,
     note_progress,
     orient,
     planning_radius,
@@ -25,7 +26,7 @@ from hacasdm_runtime.safety.plan import PLAN_TICKS
 from hacasdm_runtime.safety.separation import peer_at
 
 _LEAD_S = 0.15  # the look-ahead starts with the velocity that the reference's acceleration gives after this long
-_LEAST_WISH_MPS = 0.25
+_LEAST_WISH_MPS, _IDLE_MPS = 0.25, 0.9
 _HORIZON_CELLS = 90  # to the corners of the map
 _SPARE_HEIGHT_M = 0.03
 
@@ -55,6 +56,10 @@ def guide(
         course, to_goal = 0j, length(state.landing.place - place)
     elif hold:
         course, wanted, sink = 0j, 0j, 0.0
+    elif length(wanted) < _IDLE_MPS:
+        aside = _make_way(state, team, pairs)
+        if aside:
+            course, wanted, to_goal = 0j, aside, 1.0
     state.way_back = way_back(fence, level(team[state.index].now), level(formation.centre))
 
     field = work.occupied
@@ -80,6 +85,17 @@ def guide(
         _add_peers(state, team, pairs, work.lattice, wanted, _HORIZON_CELLS * voxels.cell)
         find_way(way, work.lattice, wanted, soon(state), to_goal, formation.top_speed)
     state.nominal = way.velocity
+
+
+@kernel
+def _make_way(state: Record, team: Array, pairs: Array) -> complex:
+    aside, own = 0j, team[state.index]
+    for index in range(len(team)):
+        peer, heard = team[index], pairs[index].heard
+        if peer.counted and index != state.index:
+            radius = heard.radius + state.guard.tube.site_radius
+            aside += make_way(level(peer.now) - level(own.now), radius, level(peer.velocity), complex(heard.intent))
+    return aside
 
 
 @kernel

@@ -27,6 +27,7 @@ _SETTLING_M = 2.0
 _LAST_M = 3.0  # of the route: here a drone makes straight for its slot, whichever way that lies
 _PATIENCE_S = 2.5
 _WAITS_FROM_M, _STOPS_AFTER_M = 1.5, 1.6  # the team slows for a drone this far behind its slot, and then stops
+_LEEWAY_PER_DRONE_M, _MOST_LEEWAY_M = 0.25, 3.0  # more in a large swarm, in which some drone is always behind
 _SLOWS_FROM_M, _SLOWEST_SHARE = 0.8, 0.25  # and a drone slows while it is this far from the route's height
 _LEAST_ONWARD, _STEEPEST_SIDEWAYS = 0.25, 0.6  # under way it keeps this share of the team's speed, and this slope
 _SPREAD_ALONG, _SPREAD_ACROSS, _SPREAD_FADES_M = 1.5, 0.6, 6.0  # how slots part, for each metre that tubes have grown
@@ -204,7 +205,8 @@ def keep_formation(formation: Record, team: Array, index: int, route: Array, lim
     cap = route[min(int(formation.progress / ROW_M) + 2, len(route) - 1), 5]
     below = formation.slot_error[2] + formation.route_error[2]
     speed = min(limits.team_speed, cap, _GOAL_GAIN * to_go)
-    speed *= clip(1 - (formation.behind - _WAITS_FROM_M - growth) / _STOPS_AFTER_M, 0.0, 1.0)
+    leeway = _WAITS_FROM_M + growth + min(_LEEWAY_PER_DRONE_M * max(len(team) - 5, 0), _MOST_LEEWAY_M)
+    speed *= clip(1 - (formation.behind - leeway) / _STOPS_AFTER_M, 0.0, 1.0)
     moves = _slot(_motion(route, formation.progress + _PREVIEW_S * speed), own)
     formation.sink = clip(speed * moves[2] + HEIGHT_GAIN * below, -limits.climb, limits.climb)
     speed *= clip(1 - (abs(below) - _SLOWS_FROM_M), _SLOWEST_SHARE, 1.0)

@@ -28,6 +28,7 @@ _DODGE_S = 4.0
 
 _SPARE_M, _DETOUR_SPARE_M, _SPARE_PER_MARK_M, _PEER_SPARE_M = 0.07, 0.03, 0.04, 0.05  # kept beyond the tube
 _MOVING_MPS, _MOVING_PEER_ROOM_M = 0.3, 0.15  # a peer on the move gives way too, so it crowds but never blocks
+_STEP_ASIDE_M, _STEP_ASIDE_MPS = 0.8, 0.7
 _LEAST_TOLL, _TOLL_PER_SLOWING = 0.025, 1.5  # on unseen space, for how many times slower its own sight would make it
 _SIGHT_LOST_M, _LEAST_SIGHT_M, _BRISKNESS = 0.2, 0.15, 1.5
 
@@ -89,6 +90,16 @@ def planning_radius(way: Record, full: float, creeping: float) -> float:
 def unseen_toll(sight: float, radius: float, speed: float, accel: float) -> float:
     sighted = math.sqrt(2 * accel * max(sight - radius - _SIGHT_LOST_M, _LEAST_SIGHT_M))
     return _LEAST_TOLL + _TOLL_PER_SLOWING * max(_BRISKNESS * speed / sighted - 1, 0.0)
+
+
+@inlined
+def make_way(apart: complex, radius: float, velocity: complex, intent: complex) -> complex:
+    """The velocity with which an idle drone steps aside for a peer at `apart` that would like to pass, and cannot."""
+    held_up = length(velocity) < 0.5 * length(intent) and length(intent) > _STEP_ASIDE_MPS
+    if not held_up or length(apart) > radius + _STEP_ASIDE_M or dot(unit(intent), -apart) < 0.3 * length(apart):
+        return 0j
+    side = -1j if (-apart * intent.conjugate()).imag < 0 else 1j
+    return scaled(unit(unit(intent) * side - unit(apart)), _STEP_ASIDE_MPS)
 
 
 @kernel
