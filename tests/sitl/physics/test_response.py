@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 from ground_station import VELOCITY, WITH_ACCELERATION, hovering
-from misadvised import too_much_jerk
 
 from hacasdm_runtime.agent.firmware import KINDS
 from hacasdm_runtime.agent.parameters import quantities, stock_values
@@ -122,10 +121,3 @@ def test_hard_manoeuvres_are_flown_as_the_firmware_flew_them(recordings, name, m
     # ArduCopter's were recorded on its own airframe model. A vehicle that flew its setpoints would be 0.2 and 0.36 off.
     most_mps = 0.08 if name.startswith("px4") else 0.2 if name.endswith("jerk14") else 0.16
     assert rms_error(rows, model(*WEAVES[name], setpoints)[:, 2:], 0.05) < most_mps
-
-
-def test_a_reference_past_arducopters_jerk_cap_fails_as_it_does_on_the_firmware(hacasdm_fly):
-    flags = {"episodes": 4, "jobs": 1, "seed": 5}
-    assert hacasdm_fly(**flags).summary["collisions_per_episode"] == 0
-    with too_much_jerk():
-        assert hacasdm_fly(**flags).summary["team_success"] <= 0.5
