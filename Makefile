@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint clean
 
-demo: .venv/sitl.installed  ## Fly five drones through a forest, and write out/demo/report.html
+demo: .venv/sitl.installed  ## Fly five drones through trunks and branches, and write out/demo/report.html
 	$(BIN)/hacasdm demo --out out/demo
 
 test: lint  ## Run every check

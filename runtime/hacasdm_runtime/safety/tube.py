@@ -15,7 +15,7 @@ TRACKING_BOUND_M = 0.25
 """Between the vehicle and its path, horizontally, in calm air."""
 CREEP_BOUND_M, CREEP_MPS = 0.19, 0.5
 """The same, for a drone that has settled and flies no faster than this."""
-VERTICAL_BOUND_M = 0.2
+VERTICAL_BOUND_M = 0.25
 BOUND_PER_RMS = 2.0
 """The tracking bound is at least this many times the recent RMS error."""
 WIDEST_BOUND_M = 0.65

@@ -46,14 +46,14 @@ def sitl(
 
 
 def demo(out: Path = Path("demo"), seed: int = 0, json: bool = False) -> int:
-    """Fly the shipped bundle through the `forest` course in SITL, and write a report with a replay.
+    """Fly the shipped bundle through the `branches` course in SITL, and write a report with a replay.
 
     Args:
         out: The folder for `report.html` and each drone's tlog.
         seed: Another seed gives another forest.
         json: Print one JSON object.
     """
-    return sitl(None, FlightOptions(seed=seed, json=json), SitlOptions(autopilot="mixed", out=out))
+    return sitl(None, FlightOptions(course="branches", seed=seed, json=json), SitlOptions(autopilot="mixed", out=out))
 
 
 def prepare(
