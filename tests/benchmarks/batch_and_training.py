@@ -16,7 +16,7 @@ import tyro
 from lockstep import long_forest
 from ray_casting import embree_us
 
-from hacasdm_runtime.config.fleet import paper_fleet
+from hacasdm_runtime.config.fleet import MAX_PAPER_DRONES, paper_fleet
 from hacasdm_runtime.console import print_json
 from hacasdm_runtime.model.bundle import load_bundle
 from hacasdm_sitl.batch.evaluation import DRONES_AT_ONCE
@@ -24,6 +24,7 @@ from hacasdm_sitl.batch.pilots import PolicyPilot
 from hacasdm_sitl.batch.simulator import Episode, Simulator
 from hacasdm_sitl.world.courses import make_course
 from hacasdm_trainer import training
+from hacasdm_trainer.experience.roster import resized
 from hacasdm_trainer.settings import Settings
 
 TICKS = 180
@@ -39,7 +40,8 @@ def loaded(fleet, worlds, lay_out):
 
 def step_us(drones=5, lay_out=FOREST):
     """For one drone, with as many in the air as `eval` flies at once."""
-    fleet, worlds = paper_fleet(drones), max(DRONES_AT_ONCE // drones, 1)
+    fleet = paper_fleet(drones) if drones <= MAX_PAPER_DRONES else resized(paper_fleet(), drones)
+    worlds = max(DRONES_AT_ONCE // drones, 1)
     simulator, pilot = loaded(fleet, worlds, lay_out), PolicyPilot(load_bundle(), fleet, edge=False)
     began_s = time.thread_time()
     for _ in range(TICKS):
