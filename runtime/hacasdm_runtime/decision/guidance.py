@@ -85,6 +85,8 @@ def guide(
         _add_peers(state, team, pairs, work.lattice, wanted, _HORIZON_CELLS * voxels.cell)
         find_way(way, work.lattice, wanted, soon(state), to_goal, formation.top_speed)
     state.nominal = way.velocity
+    if way.detour or tube.creeping:  # the way out of a tight place is the planner's alone
+        formation.residual_gain = 0.0
 
 
 @kernel

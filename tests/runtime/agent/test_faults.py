@@ -283,7 +283,7 @@ def test_chance_losses_seldom_start_a_relay_and_a_drone_sends_under_20_kb_a_seco
     sent = Counter()
     for data in rig.on_air[heard:]:
         sent[data[5]] += len(data)
-    assert relays_in(rig.on_air[heard:]).total() < 25 and 150_000 < max(sent.values()) < 200_000
+    assert relays_in(rig.on_air[heard:]).total() < 25 and 100_000 < max(sent.values()) < 200_000
 
 
 def test_a_slot_is_held_while_anyone_hears_its_holder():

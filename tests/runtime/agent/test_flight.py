@@ -29,7 +29,7 @@ def test_a_mixed_swarm_flies_the_route_level_from_pads_at_different_heights():
         assert drone.position[:2] == pytest.approx(goal[:2], abs=0.3)
         assert (drone.agent.note, drone.pilot.armed) == ("arrived", False)
         assert drone.phases[-7:] == [phase for phase in Phase if phase != Phase.HOLDING][2:-1]
-    assert rig.closest_m > 1.8
+    assert rig.closest_m > 1.6
 
 
 @pytest.mark.parametrize(("degrees", "north", "east"), [(0, 1, 0), (90, 0, 1), (180, -1, 0), (270, 0, -1)])

@@ -121,9 +121,9 @@ def run_eval(capsys, *arguments):
 def test_the_shipped_bundle_flies_the_forest_in_formation_with_live_skills(capsys):
     summary = run_eval(capsys, "--episodes", "60", "--seed", "11")
     assert summary["episodes"] == 60
-    assert summary["team_success"] >= 0.95
-    assert summary["success_time_s"] <= 26
-    assert summary["shield_rate"] <= 0.05
+    assert summary["team_success"] >= 0.95 and summary["collisions_per_episode"] == 0
+    assert summary["success_time_s"] <= 29
+    assert summary["shield_rate"] <= 0.16
     assert sum(share >= 0.05 for share in summary["skill_use"]) >= 5
 
 

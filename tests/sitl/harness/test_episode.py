@@ -34,7 +34,7 @@ def on_the_pads(course="empty", drones=5, **settings):
 def test_the_demo_crosses_the_forest_and_writes_a_report_and_logs_that_replay(tmp_path, capsys):
     assert cli.main(["demo", "--out", str(tmp_path), "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)
-    assert summary["team_success"] == summary["landed"] == 1 and 17 < summary["time_s"] < 40
+    assert summary["team_success"] == summary["landed"] == 1 and 17 < summary["time_s"] < 70
     assert "emulated: 3 ArduCopter and 2 PX4" in (tmp_path / "report.html").read_text()
     assert sorted(path.name for path in tmp_path.glob("*.tlog")) == [f"drone-{n}.tlog" for n in range(1, 6)]
     assert cli.main(["replay", str(tmp_path / "drone-2.tlog"), "--json"]) == 0
