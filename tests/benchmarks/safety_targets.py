@@ -33,7 +33,8 @@ FAULT_FLIGHTS = 50
 FAULT_VARIANTS = 5
 """A fault's flights are shared among this many drones and moments."""
 VIBRATION_MPS2 = 1.7
-HEADER = "Group", "Flight", "Flights", "Contacts", "Fence", "Least gap, m", "Invariant breaks", "Team success"
+MEANS = {"Success": ("team_success", ".1%"), "Time, s": ("time_s", ".1f"), "Formation, m": ("formation_error_m", ".2f")}
+HEADER = "Flight", "Flights", "Contacts", "Fence", "Least gap, m", "Breaks", *MEANS
 
 
 class Row(NamedTuple):
@@ -112,6 +113,11 @@ def contacts_of(answer):
     return round(answer["collisions_per_episode"] * answer["episodes"])
 
 
+def mean_of(answers, key):
+    known = [answer for answer in answers if answer[key] is not None]
+    return sum(one[key] * one["episodes"] for one in known) / (sum(one["episodes"] for one in known) or math.nan)
+
+
 def main(
     bundle: Path | None = None,
     /,
@@ -133,17 +139,8 @@ def main(
                 contacts, fence = list(map(contacts_of, answers)), [one["failures"].get("fence", 0) for one in answers]
                 gap_m = min(math.inf if one["min_clearance_m"] is None else one["min_clearance_m"] for one in answers)
                 breaks = sum(answer["invariant_breaks"] for answer in answers)
-                success = sum(answer["team_success"] * answer["episodes"] for answer in answers) / flights
-                yield (
-                    row.group,
-                    f"`{label}`",
-                    flights,
-                    sum(contacts),
-                    sum(fence),
-                    f"{gap_m:.2f}",
-                    breaks,
-                    f"{success:.1%}",
-                )
+                means = (format(mean_of(answers, key), style) for key, style in MEANS.values())
+                yield f"`{label}`", flights, sum(contacts), sum(fence), f"{gap_m:.2f}", breaks, *means
                 for command, *faults in zip(commands, contacts, fence, strict=True):
                     if any(faults):
                         unsafe.append(command)

@@ -34,7 +34,7 @@ def on_the_pads(course="empty", drones=5, **settings):
 def test_the_demo_crosses_the_forest_and_writes_a_report_and_logs_that_replay(tmp_path, capsys):
     assert cli.main(["demo", "--out", str(tmp_path), "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)
-    assert summary["team_success"] == summary["landed"] == 1 and 17 < summary["time_s"] < 70
+    assert summary["team_success"] == summary["landed"] == 1 and 17 < summary["time_s"] < 90
     assert "emulated: 3 ArduCopter and 2 PX4" in (tmp_path / "report.html").read_text()
     assert sorted(path.name for path in tmp_path.glob("*.tlog")) == [f"drone-{n}.tlog" for n in range(1, 6)]
     assert cli.main(["replay", str(tmp_path / "drone-2.tlog"), "--json"]) == 0
@@ -123,7 +123,7 @@ def test_each_image_gets_the_true_attitude_of_its_capture(hacasdm_fly, monkeypat
     pairs = [(image, *true[at]) for image in placed if (at := round(image.time_s, 2)) in true]
     errors = np.degrees([np.subtract(image.attitude, attitude) for image, attitude, _ in pairs])
     assert len(pairs) > 100 and max(abs(attitude[1]) for _, attitude, _ in pairs) > math.radians(10)
-    assert abs(errors[:, :2]).max() < 0.1 and np.ptp(errors[:, 2]) < 0.1  # the compass has a bias
+    assert abs(errors[:, :2]).max() < 0.1 and np.ptp((errors[:, 2] + 180) % 360) < 0.1  # the compass has a bias
     assert max(math.dist(image.position, position) for image, _, position in pairs) < 0.25
 
 

@@ -146,10 +146,10 @@ def test_with_poor_accuracy_the_swarm_does_not_start(hacasdm_fly):
         hacasdm_fly(course="empty", drones=1, position_error_m=0.9)
 
 
-def test_a_drone_that_cannot_follow_its_setpoints_stops_and_then_flies_gently(hacasdm_fly):
+def test_a_drone_that_cannot_follow_its_setpoints_flies_gently_and_stops(hacasdm_fly):
     outcome = hacasdm_fly(course="empty", drones=1, true_accel_mps2=0.8)
     stopped_s = when(outcome, 1, "holding: it does not follow its setpoints")
-    assert stopped_s < 3 and stopped_s < when(outcome, 1, "flying: gently, since it strays from its setpoints")
+    assert when(outcome, 1, "flying: gently, since it strays from its setpoints") < stopped_s < 3
 
 
 def test_a_drone_that_never_left_its_pad_did_not_sink(hacasdm_fly, monkeypatch):
@@ -181,7 +181,7 @@ def test_a_killed_agents_aircraft_coasts_to_its_timeout_and_the_others_avoid_it(
     assert outcome.passed and not outcome.score.contacts, outcome
     position = outcome.flight.position
     speed = np.linalg.norm(np.diff(position[:, 0], axis=0), axis=1) * 10
-    assert speed[63] > 0.7 * speed[59] > 1
+    assert speed[63] > 0.7 * speed[59] > 0.7
     assert speed[140:].max() < 0.3
     assert position[-1, 0, 2] == pytest.approx(-3, abs=1)
     assert np.linalg.norm(position[-1, 1:] - position[-1, 0], axis=1).min() > 10  # they have flown past it

@@ -22,14 +22,15 @@ from hacasdm_sitl.world.courses import make_course
 ROUND = ["--updates", "--course", "empty", "--drones", "2", "--episodes", "2", "--jobs", "1"]
 
 
-def test_a_round_halves_a_sluggish_fleets_collisions_and_every_log_shows_the_new_bundle(tmp_path):
+def test_a_round_halves_a_sluggish_fleets_breaks_and_every_log_shows_the_new_bundle(tmp_path):
     fleet = paper_fleet()
     episodes, brief = [Episode(make_course("forest", 11, fleet), fleet, 11)], ["--steps=0", "--episodes=10"]
     result = updates.run_updates(episodes, Settings(**SLUGGISH), tmp_path, tune_flags=brief)
     tuned = load_bundle(tmp_path / "tuned.zip")
     assert result["tuning"]["sha256"] == tuned.digest != load_bundle().digest
     assert [drone["digest"] for drone in result["logged_bundles"]] == [tuned.digest] * 5
-    assert result["collisions_per_episode"] < 0.5 * result["before"]["collisions_per_episode"]
+    assert result["collisions_per_episode"] == 0
+    assert result["invariant_breaks"] < 0.5 * result["before"]["invariant_breaks"]
 
 
 def test_a_round_uploads_every_log_and_flies_again_on_what_tuning_wrote(tmp_path, monkeypatch, capsys):

@@ -130,7 +130,9 @@ def test_check_and_the_simulators_say_what_speed_a_thin_stem_allows(on_site, sho
     assert cli.main(["check", *([str(short_site), "--trees"] * on_site), str(stems), "--json"]) == 0
     facts = json.loads(capsys.readouterr().out)
     sharp = facts["sight"]["high_res"]
-    assert (facts["thinnest_m"], sharp["sight_m"]) == (0.02, 1.43) and 0.5 < sharp["speed_mps"] < 2  # 2 cm at 0.8°
+    assert (facts["thinnest_m"], sharp["sight_m"]) == (0.02, 1.42) and 0.5 < sharp[
+        "speed_mps"
+    ] < 2  # to its bark, at 0.8°
     with pytest.warns() as warned:
         (episode,) = FlightOptions(site=short_site if on_site else None, trees=stems).plan(1)[1]
     said = " ".join(str(warning.message) for warning in warned)
