@@ -30,12 +30,6 @@ def clip(value: float, low: float, high: float) -> float:
 
 
 @inlined
-def shorten(x: float, y: float, longest: float) -> tuple[float, float]:
-    length = norm(x, y)
-    return (x * longest / length, y * longest / length) if length > longest else (x, y)
-
-
-@inlined
 def wrap(angle: float) -> float:
     """The same angle, between -pi and pi."""
     return angle - math.tau * math.floor(angle / math.tau + 0.5)

@@ -143,12 +143,8 @@ def _land(state: Record, voxels: Record, pairs: Array, fence: Array, work: Recor
             if pair.excused:
                 for row in range(land.SIDE):
                     for column in range(land.SIDE):
-                        if (
-                            depth_by_silent(
-                                pair, guard.tick, PLAN_TICKS, land.candidate(landing, row, column), tube.site_radius
-                            )
-                            > 0
-                        ):
+                        place = land.candidate(landing, row, column)
+                        if depth_by_silent(pair, guard.tick, PLAN_TICKS, place, tube.site_radius) > 0:
                             work.landing.score[row, column] = -math.inf
             elif index != state.index and pair.heard.number != NONE:
                 apart = pair.heard.radius + tube.site_radius

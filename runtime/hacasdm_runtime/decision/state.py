@@ -9,7 +9,7 @@ from hacasdm_runtime.planning.formation import FORMATION
 from hacasdm_runtime.planning.landing import LANDING, LANDING_WORK
 from hacasdm_runtime.planning.lattice import LATTICE
 from hacasdm_runtime.planning.way import WAY
-from hacasdm_runtime.safety.plan import LIMITS, PLAN
+from hacasdm_runtime.safety.plan import LIMITS
 from hacasdm_runtime.safety.shield import GUARD, SHIELD_WORK
 
 RAYS = 48
@@ -72,7 +72,6 @@ WORK = record(
     ("fan", FAN),
     ("landing", LANDING_WORK),
     ("shield", SHIELD_WORK),
-    ("unshielded", PLAN),
     ("ray", "f8", RAYS),
     ("marching", "i8", RAYS),  # the rays that have yet to end
     ("ranked", "i8", 4),  # the best few of something, and their costs

@@ -145,7 +145,8 @@ def act(
     for place in range(ACTION_SIZE):
         sound &= abs(action[place]) < 1e6
     command, sink, turn = state.nominal, state.nominal_sink, 0.0
-    sound &= length(command) + abs(sink) < 1e6
+    if not length(command) + abs(sink) < 1e6:
+        command, sink, sound = 0j, 0.0, False
     if hold:
         formation.stalled = 0.0
     elif sound:
