@@ -49,8 +49,8 @@ def test_the_firmwares_own_failsafes_bar_a_start(hacasdm_fly, binary, monkeypatc
     ],
 )
 def test_faults_act_through_its_sensors(hacasdm_fly, binary, fault, ending):
-    outcome = hacasdm_fly(firmware=binary, course="empty", drones=2, faults=[f"{fault}:1@1"])
-    assert outcome.passed and outcome.endings == {1: ending, 2: "landed: arrived"}, outcome
+    outcome = hacasdm_fly(firmware=binary, course="empty", drones=3, faults=[f"{fault}:1@1"])  # two are a majority
+    assert outcome.passed and outcome.endings == {1: ending, 2: "landed: arrived", 3: "landed: arrived"}, outcome
 
 
 def test_a_vibrating_imu_stops_it(hacasdm_fly, binary):
